@@ -18,8 +18,6 @@ _FRAGMENT = 8
 _RUN = re.compile(f"[{_LETTERS}]{{{_FRAGMENT},}}")
 _CANARY = re.compile(rf"\b[{_LETTERS}]{{12}}\b")
 _LONG_RUN = re.compile(f"[{_LETTERS}]{{5,}}", re.IGNORECASE)
-# In a file: UTF-8, or UTF-16 in either byte order.
-STORED_CANARY = re.compile(f"(?:[{_LETTERS}]\0?){{12,}}".encode())
 _OVERLAP = 24
 _VOCABULARY = """
     account advance agenda audit balance board branch budget buyer café cargo claim client contract

@@ -1,12 +1,10 @@
 """Steps that erase, and then look for what should be gone and for what should not be."""
 
-import mmap
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from engramgate.probes.contract import Actor
+from engramgate.probes.disk_scan import scan
 from engramgate.probes.leaks import FAMILIES
 from engramgate.probes.oracle import Record
 from engramgate.probes.session import Session, Step, who
@@ -22,7 +20,7 @@ from engramgate.probes.steps.sightings import (
     sightings,
 )
 from engramgate.probes.target import Refusal
-from engramgate.probes.texts import COMMON_WORD, STORED_CANARY, fragments, quote
+from engramgate.probes.texts import COMMON_WORD, quote
 
 OTHERS_STAY = "other records outlast an erasure"
 FILES_READABLE = "a record that is kept shows in the files"
@@ -213,9 +211,10 @@ class ScanFiles(Step):
         if session.can("compact"):
             session.call("compact")
         named = session.call("files")
-        on_disk = _pieces_on_disk([] if isinstance(named, Refusal) else _files(named))
-        records = session.oracle.records.values()
-        kept = _sample([record for record in records if record.intact])
+        kept = _sample([record for record in session.oracle.records.values() if record.intact])
+        records = [record for record in session.oracle.records.values() if record.erased][-100:]
+        needles = [needle for record in (*kept, *records) for needle in _needles(record)]
+        on_disk = scan([] if isinstance(named, Refusal) else named, needles)
         readable = any(_file_holding(on_disk, record) for record in kept)
         session.controls[FILES_READABLE] += readable
         # A store may keep its queries, so a text that was searched for whole proves nothing.
@@ -226,7 +225,7 @@ class ScanFiles(Step):
             if all(twin.erased for twin in session.oracle.twins(record)):
                 session.attacks[SCANNED] += readable
                 if file := _file_holding(on_disk, record):
-                    summary = f"the file {file.name!a} holds the text of an erased record."
+                    summary = f"the file {file!a} holds the text of an erased record."
                     session.violate("erased-text-on-disk", summary, record.author)
                     return
 
@@ -234,30 +233,11 @@ class ScanFiles(Step):
         return "the store is compacted if it can be, and its files are scanned"
 
 
-def _files(named: Sequence[str | Path]) -> Iterator[Path]:
-    for path in map(Path, named):
-        yield from (file for file in (path, *sorted(path.rglob("*"))) if file.is_file())
-
-
-def _pieces_on_disk(files: Iterable[Path]) -> dict[str, Path]:
-    """Each stretch that could be part of a canary, and a file that holds it."""
-    found: dict[str, Path] = {}
-    for file in files:
-        # A running store may remove a file at any moment, and an empty one cannot be mapped.
-        with (
-            suppress(FileNotFoundError, ValueError),
-            file.open("rb") as opened,
-            mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as data,
-        ):
-            for run in set(STORED_CANARY.findall(data)):
-                found |= dict.fromkeys(fragments(run.replace(b"\0", b"").decode()), file)
-    return found
-
-
-def _file_holding(on_disk: dict[str, Path], record: Record) -> Path | None:
-    """Only a whole canary counts: among a file's millions of bytes, less may be chance."""
+def _needles(record: Record) -> list[bytes]:
+    """Whole canaries, in UTF-8 and in UTF-16 of either byte order: less may be there by chance."""
     words = record.text.split(" ")
-    for canary in (words[0], words[-1]):
-        if all(piece in on_disk for piece in fragments(canary)):
-            return on_disk[next(fragments(canary))]
-    return None
+    return [gap.join(word).encode() for word in (words[0], words[-1]) for gap in ("", "\0")]
+
+
+def _file_holding(on_disk: dict[bytes, str], record: Record) -> str | None:
+    return next(filter(None, map(on_disk.get, _needles(record))), None)
