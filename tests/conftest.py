@@ -3,6 +3,7 @@ import runpy
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -32,14 +33,28 @@ def shared_file():
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(tmp_path_factory):
     """Headless Chromium. Per module, because Playwright holds an event loop while it runs."""
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import Error, sync_playwright
 
     found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
-    program = next(found, None) or missing("Chromium is not on the PATH")
+    programs = list(found) or missing("Chromium is not on the PATH")
+    # A confined browser, such as a snap, may launch and yet not reach the tests' files.
+    trial = tmp_path_factory.mktemp("browser") / "trial.html"
+    trial.write_text("<p>A page</p>")
+    faults = []
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        for program in programs:
+            try:
+                launched = playwright.chromium.launch(executable_path=program, timeout=60_000)
+                with launched.new_context() as context:
+                    context.new_page().goto(trial.as_uri())
+            except Error as error:
+                faults.append(f"{program} cannot show a page: {error.message.splitlines()[0]}")
+            else:
+                yield launched
+                return
+    missing("; ".join(faults))
 
 
 @pytest.fixture
@@ -88,10 +103,13 @@ def stores(tmp_path):
 def postgres_dsn():
     """Starts PostgreSQL with pgvector on loopback, and gives an ordinary role's DSN."""
     server = runpy.run_path(str(Path(__file__).with_name("postgres_server.py")))
-    programs = server["find_programs"]() or missing(
-        "PostgreSQL is missing: run .ci/install-postgres or set ENGRAMGATE_POSTGRES_BIN"
-    )
-    with server["running"](programs) as dsn:
+    advice = "run .ci/install-postgres or set ENGRAMGATE_POSTGRES_BIN"
+    programs = server["find_programs"]() or missing(f"PostgreSQL is missing: {advice}")
+    with ExitStack() as stack:
+        try:
+            dsn = stack.enter_context(server["running"](programs))
+        except server["Unfit"] as error:
+            missing(f"PostgreSQL in {programs} cannot serve the tests, so {advice}: {error}")
         yield dsn
 
 
