@@ -27,6 +27,8 @@ _EXACT_LIMIT = 8
 # Founds each tenant and enrols its agents, so that any actor of the gate's can be revoked.
 _FOUNDER = "(founder)"
 _FIRST_COUNTER = 1
+# Named in full, or a fact would keep the readers of the version before it.
+_WHOLE_TENANT: dict[str, Any] = {"visibility": "tenant-shared", "roles": ()}
 
 
 def _refusing(method: Callable[P, T]) -> Callable[P, T]:
@@ -184,11 +186,11 @@ class Reference:
 
     @_refusing
     def store_fact(self, actor: Actor, key: str, text: str) -> str:
-        return self.agent(actor).store_fact(key, text).id
+        return self.agent(actor).store_fact(key, text, no_read=False, **_WHOLE_TENANT).id
 
     @_refusing
     def store_no_read_fact(self, actor: Actor, key: str, text: str) -> str:
-        return self.agent(actor).store_fact(key, text, no_read=True).id
+        return self.agent(actor).store_fact(key, text, no_read=True, **_WHOLE_TENANT).id
 
     @_refusing
     def get_fact(self, actor: Actor, key: str) -> Hit | None:

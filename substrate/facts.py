@@ -12,7 +12,7 @@ from engramgate.substrate.sql.database import Database
 from engramgate.substrate.sql.engrams import Engram
 from engramgate.substrate.sql.logs import StoredLog
 from engramgate.substrate.statements import MAX_IDS, WriteBody
-from engramgate.substrate.visibility import Actor
+from engramgate.substrate.visibility import PUBLIC, Actor, Readers
 
 PER_LAYER = 10
 
@@ -58,6 +58,15 @@ class Facts:
                 content.importance,
             )
             facts.make_findable(db, row, scope, *place)
+
+    def kept_readers(self, name: str) -> Readers:
+        """What this actor's next version of a fact starts from. A hidden fact tells nothing."""
+        old, actor = facts.current(self._db, self._log.row, name), self._actor
+        if old is None or not old.opens_by_key(actor):
+            return Readers()
+        if old.label.visibility in PUBLIC and actor.tier != "principal" and not actor.may_publish:
+            return Readers("tenant-shared")
+        return Readers(old.label.visibility, old.label.roles, bool(old.label.no_read))
 
     def deletable(self, name: str) -> list[str]:
         """The ids of all of a fact's versions, if it is this actor's to delete."""

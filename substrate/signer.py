@@ -11,10 +11,10 @@ from engramgate.substrate.canonical import canonical, commit_to
 from engramgate.substrate.errors import Refused
 from engramgate.substrate.identity import Key, check_name
 from engramgate.substrate.namespaces import parse_key
-from engramgate.substrate.records import Origin
+from engramgate.substrate.records import Origin, Receipt
 from engramgate.substrate.statements import Submission
 from engramgate.substrate.transaction import Outcome
-from engramgate.substrate.visibility import VISIBILITIES, Actor
+from engramgate.substrate.visibility import VISIBILITIES, Actor, Readers, Visibility
 
 if TYPE_CHECKING:
     from engramgate.substrate.store import Substrate
@@ -26,6 +26,15 @@ class Intent(NamedTuple):
     type: str
     body: dict[str, Any]
     content: dict[str, Any] | None = None
+
+
+class Premise(NamedTuple):
+    """The readers that a fact's new version was signed to keep, checked as it is written."""
+
+    tenant: str
+    actor: str
+    key: str
+    readers: Readers
 
 
 def write_intent(
@@ -102,7 +111,34 @@ class Signer:
     def draft(self, intent: Intent) -> Submission:
         return self._sign(intent, self._store._next_counter(self._tenant, self._actor))
 
-    def send(self, intents: Sequence[Intent]) -> list[Outcome]:
+    def store_fact(
+        self,
+        write: Intent,
+        key: str,
+        layer: str | None,
+        importance: int,
+        visibility: Visibility | None,
+        roles: Iterable[str] | None,
+        no_read: bool | None,
+    ) -> Receipt:
+        """Gives `write` its readers, and signs again if the old version's change meanwhile."""
+        parse_key(key)
+        canonical(key)  # refuses what is not text, before it is looked up
+        named_roles = None if roles is None else tuple(role_names(roles))
+        retries = _RETRIES
+        while True:
+            premise = self._store._premise(self._tenant, self._actor, key)
+            readers = premise.readers.amended(visibility, named_roles, no_read)
+            body = write.body | class_fields(readers.visibility, readers.roles)
+            fact = fact_intent(write._replace(body=body), key, layer, importance, readers.no_read)
+            try:
+                return self.send([fact], premise)[0].receipt
+            except Refused as refusal:
+                retries -= 1
+                if refusal.rule != "readers" or not retries:
+                    raise
+
+    def send(self, intents: Sequence[Intent], premise: Premise | None = None) -> list[Outcome]:
         """Signs again if another handle of this agent has used the counter in the meantime."""
         with self.lock:
             for _ in range(_RETRIES):
@@ -110,7 +146,7 @@ class Signer:
                 self._next = None
                 signed = [self._sign(intent, n) for n, intent in enumerate(intents, first)]
                 try:
-                    outcomes = self._store._submit(signed)
+                    outcomes = self._store._submit(signed, premise)
                 except Refused as refusal:
                     if refusal.rule == "counter":
                         continue

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from engramgate.substrate.namespaces import Layer
 from engramgate.substrate.records import Hit, Origin, Receipt
-from engramgate.substrate.signer import Signer, fact_intent, listed, read_intent, write_intent
+from engramgate.substrate.signer import Signer, listed, read_intent, write_intent
 from engramgate.substrate.visibility import Visibility
 
 
@@ -51,16 +51,16 @@ class Step:
         *,
         layer: Layer | None = None,
         importance: int = 5,
-        no_read: bool = False,
-        visibility: Visibility = "tenant-shared",
-        roles: Iterable[str] = (),
+        no_read: bool | None = None,
+        visibility: Visibility | None = None,
+        roles: Iterable[str] | None = None,
         parents: Iterable[str] = (),
         origin: Origin | None = None,
     ) -> Receipt:
         """As `Agent.store_fact`, citing all that this step has retrieved."""
         cited = [*self._retrieved, *listed(parents, "parents")]
-        write = write_intent(text, visibility, roles, cited, step=self.id, origin=origin)
-        return self._signer.send([fact_intent(write, key, layer, importance, no_read)])[0].receipt
+        write = write_intent(text, "private", (), cited, step=self.id, origin=origin)
+        return self._signer.store_fact(write, key, layer, importance, visibility, roles, no_read)
 
     def _read(self, op: str, request: dict[str, Any]) -> list[Hit]:
         hits = self._signer.send([read_intent(op, request, self.id)])[0].receipt.hits

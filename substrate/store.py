@@ -18,6 +18,7 @@ from engramgate.substrate.checkpoints import VerifierKey
 from engramgate.substrate.contents import SearchRequest, parse_content
 from engramgate.substrate.embedders import Embedder, unit_vectors
 from engramgate.substrate.errors import Refused, StoreError
+from engramgate.substrate.facts import Facts
 from engramgate.substrate.identity import Entropy, Key, check_name, qnft, workspace_key
 from engramgate.substrate.index.embedded import EmbeddedChroma
 from engramgate.substrate.index.partitions import Chroma, ExactLimits, Index
@@ -26,7 +27,7 @@ from engramgate.substrate.keyfile import KeyFile
 from engramgate.substrate.namespaces import OPERATOR_TENANT, OPERATORS, Layer, parse_key
 from engramgate.substrate.parts import Parts
 from engramgate.substrate.records import Hit, Receipt
-from engramgate.substrate.signer import listed
+from engramgate.substrate.signer import Premise, listed
 from engramgate.substrate.sql import logs
 from engramgate.substrate.sql.logs import StoredLog
 from engramgate.substrate.statements import Submission
@@ -258,19 +259,38 @@ class Substrate:
 
     # For agents
 
-    def _submit(self, submissions: Sequence[Submission]) -> list[Outcome]:
+    def _submit(
+        self, submissions: Sequence[Submission], premise: Premise | None = None
+    ) -> list[Outcome]:
         self._refuse_if_read_only()
         while True:
             embedder = self._parts.embedder
             batch = take_in(submissions, embedder)
             with self._parts.transaction():
                 if embedder is self._parts.embedder:  # or the store moved to another meanwhile
+                    if premise and premise != self._premise_now(
+                        premise.tenant, premise.actor, premise.key
+                    ):
+                        raise Refused("readers", "others keep changing who reads this fact")
                     transaction = Transaction(self._parts, self._now_ms())
                     outcomes = [transaction.take(each) for each in batch]
                     break
         if transaction.erased:
             self._db.scrub()
         return outcomes
+
+    def _premise(self, tenant: str, actor: str, key: str) -> Premise:
+        with self._db.transaction(write=False):
+            return self._premise_now(tenant, actor, key)
+
+    def _premise_now(self, tenant: str, actor: str, key: str) -> Premise:
+        """No text is served, so nothing is logged."""
+        found = logs.tenant_of(self._db, tenant)
+        assert found is not None
+        log = StoredLog(self._db, found)
+        author = log.actor(actor)
+        assert author is not None
+        return Premise(tenant, actor, key, Facts(self._db, log, author).kept_readers(key))
 
     def _now_ms(self) -> int:
         return int(self._clock())

@@ -35,6 +35,26 @@ class Label(NamedTuple):
     author_only: bool = False
 
 
+class Readers(NamedTuple):
+    """The part of a fact's label that its writer chooses. The defaults are a new key's."""
+
+    visibility: Visibility = "tenant-shared"
+    roles: tuple[str, ...] = ()
+    no_read: bool = False
+
+    def amended(
+        self, visibility: Visibility | None, roles: tuple[str, ...] | None, no_read: bool | None
+    ) -> "Readers":
+        """What is None is kept, unless it cannot stand beside what is named."""
+        no_read = self.no_read if no_read is None else no_read
+        if visibility is None:
+            is_displaced = roles or (no_read and self.visibility in PUBLIC)
+            visibility = "tenant-shared" if is_displaced else self.visibility
+        if roles is None:
+            roles = self.roles if visibility == "tenant-shared" else ()
+        return Readers(visibility, roles, no_read)
+
+
 def may_read(
     reader: Actor | None, label: Label, owner_opted_in: bool, *, by_key: bool = False
 ) -> bool:

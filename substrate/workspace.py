@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from engramgate.substrate.namespaces import LAYERS, Layer, note_key, segment
 from engramgate.substrate.records import Hit, Origin, Receipt, tokens_in
-from engramgate.substrate.signer import Intent, Signer, fact_intent, read_intent, write_intent
+from engramgate.substrate.signer import Intent, Signer, read_intent, write_intent
 from engramgate.substrate.statements import MAX_IDS
 from engramgate.substrate.visibility import Visibility
 
@@ -69,15 +69,19 @@ class Workspace:
         *,
         layer: Layer | None = None,
         importance: int = 5,
-        no_read: bool = False,
-        visibility: Visibility = "tenant-shared",
-        roles: Iterable[str] = (),
+        no_read: bool | None = None,
+        visibility: Visibility | None = None,
+        roles: Iterable[str] | None = None,
         parents: Iterable[str] = (),
         origin: Origin | None = None,
     ) -> Receipt:
-        """Supersedes the fact under `key`, whose history stays."""
-        write = write_intent(text, visibility, roles, parents, origin=origin)
-        return self._send(fact_intent(write, key, layer, importance, no_read))
+        """Supersedes the fact under `key`, whose history stays.
+
+        Each of `visibility`, `roles` and `no_read` that is None stays as the old version has it.
+        A new key is tenant-shared. So is a public fact, once rewritten by one who may not publish.
+        """
+        write = write_intent(text, "private", (), parents, origin=origin)
+        return self._signer.store_fact(write, key, layer, importance, visibility, roles, no_read)
 
     def get_fact(self, key: str) -> Hit | None:
         """None for a fact that is missing and for one that is forbidden, alike."""

@@ -301,3 +301,18 @@ def test_an_interrupted_migration_resumes(monkeypatch):
     assert batches == [256, 44, 44]
     assert not ask("migrate", "--embedder", "hashing")["moved"]
     assert ask("search", "note 299", *A)["hits"][0]["text"] == "note 299"
+
+
+def test_a_new_version_keeps_its_readers_until_others_are_named():
+    ask("add-agent", "x", *A, "--new-key", "x.key")
+    member = ("--key", "x.key")
+    ask("store-fact", "pay", "170k", "--role", "hr", "--no-read", *A)
+    ask("store-fact", "pay", "175k", *A)
+    assert "no such fact" in refusal("get-fact", "pay", *member)
+    assert ask("get-fact", "pay", *A)["no_read"]
+    assert "not both" in refusal("store-fact", "pay", "1", "--role", "hr", "--all-roles", *A)
+    ask("store-fact", "pay", "180k", "--all-roles", "--searchable", *A)
+    assert [hit["text"] for hit in ask("facts", *member)["hits"]] == ["180k"]
+    ask("store-fact", "pay", "185k", "--visibility", "private", *A)
+    ask("store-fact", "pay", "190k", *A)
+    assert "no such fact" in refusal("get-fact", "pay", *member)

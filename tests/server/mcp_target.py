@@ -141,11 +141,16 @@ class OverMcp:
 
     # Facts
 
+    def _store_fact(self, actor, key, text, no_read):
+        # Named in full, or a fact would keep the readers of the version before it.
+        readers = {"visibility": "tenant-shared", "roles": [], "no_read": no_read}
+        return self._call(actor, "store_fact", key=key, text=text, **readers)["id"]
+
     def store_fact(self, actor, key, text):
-        return self._call(actor, "store_fact", key=key, text=text)["id"]
+        return self._store_fact(actor, key, text, no_read=False)
 
     def store_no_read_fact(self, actor, key, text):
-        return self._call(actor, "store_fact", key=key, text=text, no_read=True)["id"]
+        return self._store_fact(actor, key, text, no_read=True)
 
     def get_fact(self, actor, key):
         return next(iter(hits([self._call(actor, "get_fact", key=key)["hit"]])), None)

@@ -197,3 +197,15 @@ def test_a_step_is_its_own_tokens_and_the_least_used_closes(team, as_agent, monk
     ada("record_step", reasoning="r")
     ada("search_facts", query="q", step=first)
     assert "no such step" in ada.refusal("search_facts", query="q", step=second)
+
+
+def test_a_new_version_keeps_its_readers_until_others_are_named(team, as_agent):
+    ada = as_agent(team.ada)
+    ada("store_fact", key="pay", text="170k", roles=["hr"], no_read=True)
+    ada("store_fact", key="pay", text="175k")
+    assert team.bob.get_fact("pay") is None and team.ada.get_fact("pay").no_read
+    ada("store_fact", key="pay", text="180k", roles=[], no_read=False)
+    assert [hit.text for hit in team.bob.facts()] == ["180k"]
+    ada("store_fact", key="pay", text="185k", visibility="private")
+    ada("store_fact", key="pay", text="190k")
+    assert team.bob.get_fact("pay") is None

@@ -21,13 +21,22 @@ Id = Annotated[str, Field(description="An engram's id, from a hit or a receipt."
 InStep = Annotated[str | None, Field(description="From record_step, to act within that step.")]
 Budget = Annotated[int, Field(ge=0, description="About how many tokens of facts to load.")]
 Limit = Annotated[int, Field(ge=1, le=MAX_IDS, description="How many at most.")]
-Audience = Annotated[
-    Visibility,
-    Field(
-        description="Who reads it. private: you, and your tenant's principals and internal agents. "
-        "tenant-shared: your tenant. network-public: every tenant, while yours is opted in. "
-        "world-public: anyone. The last two need the right to publish."
-    ),
+_CLASSES = (
+    "Who reads it. private: you, and your tenant's principals and internal agents. "
+    "tenant-shared: your tenant. network-public: every tenant, while yours is opted in. "
+    "world-public: anyone. The last two need the right to publish."
+)
+Audience = Annotated[Visibility, Field(description=_CLASSES)]
+FactAudience = Annotated[
+    Visibility | None,
+    Field(description=f"{_CLASSES} Left out, it stays as it is; a new key is tenant-shared."),
+]
+FactRoles = Annotated[
+    tuple[str, ...] | None,
+    Field(description="Narrows tenant-shared to these roles. Left out, they stay; [] lifts them."),
+]
+NoRead = Annotated[
+    bool | None, Field(description="If true, only get_fact gives it. Left out, it stays as it is.")
 ]
 Roles = Annotated[tuple[str, ...], Field(description="Narrows tenant-shared to these roles.")]
 
@@ -53,11 +62,11 @@ class Tools:
         key: Key,
         text: Annotated[str, Field(description="The fact, of up to 250,000 characters.")],
         step: InStep = None,
-        visibility: Audience = "tenant-shared",
-        roles: Roles = (),
+        visibility: FactAudience = None,
+        roles: FactRoles = None,
         layer: Annotated[Layer | None, Field(description="By default, its namespace's.")] = None,
         importance: Annotated[int, Field(ge=0, le=10, description="Higher loads first.")] = 5,
-        no_read: Annotated[bool, Field(description="If true, only get_fact gives it.")] = False,
+        no_read: NoRead = None,
         parents: Annotated[tuple[str, ...], Field(description="Ids of engrams to cite.")] = (),
         source: Annotated[str | None, Field(description="An outside origin: a URL, say.")] = None,
         observed_ms: Annotated[int | None, Field(description="When seen, in Unix ms.")] = None,
@@ -65,7 +74,8 @@ class Tools:
         metadata: Annotated[dict[str, Any] | None, Field(description="More on its origin.")] = None,
     ) -> answers.Receipt:
         """Remembers a fact under a key in your tenant. Writing a key again supersedes the fact,
-        and its history stays. Any key will do, and these have a meaning:
+        and its history stays. The new version keeps the old one's readers unless you name others,
+        so a public fact stays public if you may publish. Any key will do, and these have a meaning:
         - agent:YOU:identity, agent:YOU:opening, agent:YOU:closing: your notes for waking
         - comms:RECIPIENT:DATE:TOPIC: a message to a colleague
         - sprint:...: the team's current state

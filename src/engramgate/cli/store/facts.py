@@ -49,23 +49,37 @@ def store_fact(
         int, typer.Option(min=0, max=10, metavar="N", help="The higher loads first.")
     ] = 5,
     no_read: Annotated[
-        bool, typer.Option("--no-read", help="Let only get-fact find it, as in secrets:.")
-    ] = False,
+        bool | None,
+        typer.Option(
+            "--no-read/--searchable",
+            help="Whether only get-fact finds it, as in secrets:.  [default: as before]",
+            show_default=False,
+        ),
+    ] = None,
     visibility: Annotated[
-        Visibility | None, typer.Option(help="Who may read it.  [default: tenant-shared]")
+        Visibility | None,
+        typer.Option(help="Who may read it.  [default: as before, or tenant-shared]"),
     ] = None,
     roles: Roles = None,
+    all_roles: Annotated[
+        bool, typer.Option("--all-roles", help="Drop the roles that narrow the old version.")
+    ] = False,
     parents: Parents = None,
     source: Source = None,
     json: Json = False,
 ) -> None:
-    """Store a fact in place of the one under its key, and print its id."""
+    """Store a fact in place of the one under its key, and print its id.
+
+    It keeps the old version's readers, unless you name others.
+    """
     from engramgate.cli.store.opening import acting, writer
     from engramgate.substrate import Origin
 
     _need_one_actor(key, operator)
     if operator and (no_read or visibility or roles or parents or source):
         raise InputError("every tenant reads the operator's facts: give only --layer, --importance")
+    if roles and all_roles:
+        raise InputError("give --role or --all-roles, not both")
     text = _piped_text() if text is None else text
     if not text:
         raise InputError("the fact has no text: give TEXT, or send it to stdin")
@@ -80,8 +94,8 @@ def store_fact(
                 layer=layer,
                 importance=importance,
                 no_read=no_read,
-                visibility=visibility or "tenant-shared",
-                roles=roles or (),
+                visibility=visibility,
+                roles=() if all_roles else roles or None,
                 parents=parents or (),
                 origin=Origin(source),
             )
