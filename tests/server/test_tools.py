@@ -41,7 +41,7 @@ def test_the_token_alone_says_who_calls(team, as_agent, mode):
     ada, gil = as_agent(team.ada, mode=mode), as_agent(team.gil, mode=mode)
     ada("store_fact", key="plan", text="acme's plan")
     posing = {"tenant": "acme", "agent": "ada"}
-    assert gil("get_fact", key="plan", **posing) == {"hit": None}
+    assert gil("get_fact", key="plan", **posing)["hit"] is None
     gil("store_fact", key="plan", text="globex's plan", **posing)
     assert ada("get_fact", key="plan")["hit"]["text"] == "acme's plan"
     hits = gil("search_facts", query="plan", **posing)["hits"]

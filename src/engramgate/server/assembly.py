@@ -11,6 +11,7 @@ from mcp.types import ToolAnnotations
 
 from engramgate import __version__
 from engramgate.errors import EngramgateError
+from engramgate.server.arguments import ArgumentCheckingServer
 from engramgate.server.limits import Limits
 from engramgate.server.seat import Seat
 from engramgate.server.tools import Tools
@@ -33,7 +34,7 @@ _PUBLISHES = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_w
 
 def assemble(seat: Callable[[], Seat], caller: Callable[[], str], **auth: Any) -> MCPServer:
     """`seat` and `caller` both answer for the request in hand. Only `seat` may block."""
-    server = MCPServer(
+    server = ArgumentCheckingServer(
         "engramgate",
         version=__version__,
         instructions=INSTRUCTIONS,
