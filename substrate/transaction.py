@@ -144,7 +144,7 @@ class Transaction:
         assert isinstance(opened.content, c.EngramContent)
         db = self._db
         parents = engrams.by_id(db, body.parent_chain) if body.parent_chain else []
-        self._refuse_uncited_copy(log, opened.content.text, {each.row for each in parents})
+        self._refuse_uncited_copy(log, actor, opened.content.text, {each.row for each in parents})
         row = log.engram_rows[receipt.id]
         Facts(db, log, actor).record(row, opened.content, body)
         if opened.vector is not None:
@@ -156,13 +156,20 @@ class Transaction:
                 by = (log.tenant, receipt.seq, actor.qnft, receipt.id, body.step)
                 self.say(tenant, s.Notice, s.NoticeBody(cited, *by))
 
-    def _refuse_uncited_copy(self, log: StoredLog, text: str, parents: set[int]) -> None:
+    def _refuse_uncited_copy(
+        self, log: StoredLog, actor: Actor, text: str, parents: set[int]
+    ) -> None:
         db, finder = self._db, self._parts.copies
         finder.catch_up(log.tenant, partial(engrams.served_from_others, db, log.row), self._text_of)
         if copied := finder.copied(log.tenant, text, parents):
             family = engrams.ancestors(db, parents)
             uncited = engrams.by_row(db, [row for row in copied if row not in family])
-            if missing := [each.id for each in uncited if each.content is not None]:
+            # Refusals over a text that is closed to the writer would spell that text out.
+            if missing := [
+                each.id
+                for each in uncited
+                if each.open_to(actor) or (each.content and log.was_served(actor, each.id))
+            ]:
                 raise UncitedCopy(missing)
 
     def _text_of(self, row: int) -> str | None:

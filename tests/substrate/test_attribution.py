@@ -40,17 +40,40 @@ def test_a_copy_needs_its_parent(globex, original, how):
     assert globex.get(globex.write(COPIES[how], parents=[original]).id).parent_chain == (original,)
 
 
-def test_a_colleague_a_decoy_a_demotion_and_a_restart_do_not_help(
-    tmp_path, store, acme, globex, original
-):
+def test_a_colleague_a_decoy_and_a_restart_do_not_help(tmp_path, store, globex, original):
     bo = globex.add_agent("bo")
     globex.get(original)
     decoy = bo.write("something else").id
-    acme.reclassify(original, "private")
     store.close()
     with Substrate(tmp_path / "store") as again, pytest.raises(UncitedCopy) as refusal:
         again.agent("globex", "bo", bo.key).write(TEXT, parents=[decoy])
     assert refusal.value.missing == (original,)
+
+
+@pytest.mark.parametrize("withdrawal", ["demotion", "opting out"])
+def test_a_withdrawn_text_binds_only_those_who_were_served_it(acme, globex, original, withdrawal):
+    bo, cy = globex.add_agent("bo"), globex.add_agent("cy")
+    globex.get(original)
+    cy.get(original)
+    with pytest.raises(UncitedCopy):
+        bo.write(TEXT)
+    acme.reclassify(original, "private") if withdrawal == "demotion" else acme.opt_out()
+    assert len(bo.write_many(COPIES.values())) == len(COPIES)
+    for served in (globex, cy):
+        with pytest.raises(UncitedCopy, match=original):
+            served.write(TEXT)
+    acme.reclassify(original, "network-public") if withdrawal == "demotion" else acme.opt_in()
+    with pytest.raises(UncitedCopy, match=original):
+        bo.write(TEXT)
+
+
+def test_a_refusal_does_not_name_a_withdrawn_text_beside_a_public_one(acme, globex, original):
+    public = acme.write(TEXT + " Agreed.", visibility="network-public").id
+    globex.search(TEXT)
+    acme.reclassify(original, "private")
+    with pytest.raises(UncitedCopy) as refusal:
+        globex.add_agent("bo").write(TEXT)
+    assert refusal.value.missing == (public,) and original not in str(refusal.value)
 
 
 def test_only_what_was_served_is_compared(store, globex, original):
