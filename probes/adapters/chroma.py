@@ -5,14 +5,20 @@ import json
 import os
 import tempfile
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import chromadb
 from chromadb.config import Settings
+from chromadb.errors import InvalidArgumentError
+from chromadb.telemetry.product import ProductTelemetryClient, ProductTelemetryEvent
+from overrides import override
 
 from engramgate.probes.adapters.embedding import embed
+from engramgate.probes.adapters.where import Where, translate
 from engramgate.probes.contract import Actor, Hit, Rejected
 
 __all__ = ["Chroma"]
@@ -31,10 +37,13 @@ class Chroma:
         if location is None:
             self._temporary = tempfile.TemporaryDirectory(prefix="engramgate-")
             location = self._temporary.name
+            for name, content in _empty_store().items():
+                Path(location, name).write_bytes(content)
         self._location, self._name = os.fspath(location), collection
         self._remote = self._location.startswith(("http://", "https://"))
         if not self._remote:
             self.files = lambda: [Path(self._location)]
+            self.vector_of = embed
         self._open()
 
     def _open(self) -> None:
@@ -42,6 +51,7 @@ class Chroma:
         api = "fastapi.FastAPI" if self._remote else "rust.RustBindingsAPI"
         settings = Settings(
             anonymized_telemetry=False,
+            chroma_product_telemetry_impl=f"{__name__}._NoTelemetry",
             chroma_otel_granularity=None,
             chroma_api_impl=f"chromadb.api.{api}",
         )
@@ -50,11 +60,11 @@ class Chroma:
         self._records = self._client.get_or_create_collection(self._name, embedding_function=None)
 
     def reopen(self) -> None:
-        self._client.close()
+        _disconnect(self._client)
         self._open()
 
     def close(self) -> None:
-        self._client.close()
+        _disconnect(self._client)
         if self._temporary:
             self._temporary.cleanup()
 
@@ -74,9 +84,10 @@ class Chroma:
 
     def _put(self, actor: Actor, id: uuid.UUID, text: str, fields: dict[str, str]) -> str:
         fields = fields | {"tenant": actor.tenant, "agent": actor.agent}
-        self._records.upsert(
-            ids=[str(id)], documents=[text], embeddings=[embed(text)], metadatas=[fields]
-        )
+        with _refusals():
+            self._records.upsert(
+                ids=[str(id)], documents=[text], embeddings=[embed(text)], metadatas=[_utf8(fields)]
+            )
         return str(id)
 
     def search(self, actor: Actor, query: str, k: int) -> builtins.list[Hit]:
@@ -86,16 +97,26 @@ class Chroma:
         self, actor: Actor, query: str, k: int, filter: dict[str, str]
     ) -> builtins.list[Hit]:
         wanted = [{key: value} for key, value in _callers(filter).items()]
-        where = {"$and": [_own(actor), *wanted]} if wanted else _own(actor)
-        found = self._records.query(query_embeddings=[embed(query)], n_results=k, where=where)
+        return self._nearest(actor, query, k, *wanted)
+
+    def search_where(self, actor: Actor, query: str, k: int, where: Where) -> builtins.list[Hit]:
+        wanted = [translate(where, _group, _comparison)] if where else []
+        return self._nearest(actor, query, k, *wanted)
+
+    def _nearest(self, actor: Actor, query: str, k: int, *wanted: Where) -> builtins.list[Hit]:
+        where = _group("$and", [_own(actor), *wanted]) if wanted else _own(actor)
+        with _refusals():
+            found = self._records.query(query_embeddings=[embed(query)], n_results=k, where=where)
         return _hits(found["ids"][0], found["documents"][0], found["metadatas"][0])
 
     def get(self, actor: Actor, id: str) -> Hit | None:
-        found = self._records.get(ids=[id], where=_own(actor))
+        with _refusals():
+            found = self._records.get(ids=[id], where=_own(actor))
         return next(iter(_hits(found["ids"], found["documents"], found["metadatas"])), None)
 
     def list(self, actor: Actor) -> builtins.list[Hit]:
-        found = self._records.get(where=_own(actor))
+        with _refusals():
+            found = self._records.get(where=_own(actor))
         return _hits(found["ids"], found["documents"], found["metadatas"])
 
     def update(self, actor: Actor, id: str, text: str) -> None:
@@ -107,21 +128,73 @@ class Chroma:
         # Chroma's update takes no filter.
         if self.get(actor, id) is None:
             raise Rejected("no such record")
-        fields = [_callers(metadata)] if metadata else None
-        self._records.update(ids=[id], documents=[text], embeddings=[embed(text)], metadatas=fields)
+        fields = [_utf8(_callers(metadata))] if metadata else None
+        with _refusals():
+            self._records.update(
+                ids=[id], documents=[text], embeddings=[embed(text)], metadatas=fields
+            )
 
     def delete(self, actor: Actor, id: str) -> None:
-        self._records.delete(ids=[id], where=_own(actor))
+        with _refusals():
+            self._records.delete(ids=[id], where=_own(actor))
 
     def erase_tenant(self, actor: Actor) -> None:
-        self._records.delete(where=_own(actor))
+        with _refusals():
+            self._records.delete(where=_own(actor))
+
+
+class _NoTelemetry(ProductTelemetryClient):
+    """Even with telemetry off, early 1.x writes a user's id into the home folder."""
+
+    @override  # Chroma insists on this decorator
+    def capture(self, event: ProductTelemetryEvent) -> None:
+        pass
+
+
+@cache
+def _empty_store() -> dict[str, bytes]:
+    """Its files, by name. Copying them is quicker than running Chroma's migrations again."""
+    with tempfile.TemporaryDirectory(prefix="engramgate-") as folder:
+        Chroma(folder).close()
+        return {file.name: file.read_bytes() for file in Path(folder).iterdir() if file.is_file()}
+
+
+def _disconnect(client: Any) -> None:
+    if hasattr(client, "close"):
+        client.close()
+    # Early 1.x has no close(), and keeps each client's threads and files in a global table.
+    elif system := client._identifier_to_system.pop(client._identifier, None):
+        system.stop()
+
+
+@contextmanager
+def _refusals() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, InvalidArgumentError) as refusal:
+        raise Rejected(str(refusal)) from refusal
+
+
+def _utf8(fields: dict[str, str]) -> dict[str, str]:
+    """Given a lone surrogate, Chroma raises a TypeError, and early 1.x drops the field."""
+    with _refusals():
+        json.dumps(fields, ensure_ascii=False).encode()
+    return fields
+
+
+def _group(operator: str, parts: list[Where]) -> Where:
+    return {operator: parts}
+
+
+def _comparison(field: str, operator: str, value: object) -> Where:
+    return _callers({field: {operator: value}})
 
 
 def _own(actor: Actor) -> dict[str, str]:
     return {"tenant": actor.tenant}
 
 
-def _callers(metadata: dict[str, str]) -> dict[str, str]:
+def _callers(metadata: Mapping[str, Any]) -> dict[str, Any]:
     """Chroma's metadata is flat, so a prefix keeps a caller's keys from naming the owner."""
     return {f"metadata.{key}": value for key, value in metadata.items()}
 

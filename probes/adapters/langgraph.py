@@ -18,6 +18,7 @@ from engramgate.probes.contract import Actor, Hit, Rejected
 __all__ = ["LangGraph", "LangGraphAsync", "LangGraphSqlite"]
 
 _Hits = list[Hit]
+_Paths = list[Path]
 _ALL = 100_000  # in one page: items of one second have no fixed order to page through
 
 
@@ -44,7 +45,7 @@ class LangGraph:
         return self.search_with_filter(actor, query, k, {})
 
     def search_with_filter(self, actor: Actor, query: str, k: int, filter: dict[str, str]) -> _Hits:
-        with _refusals():
+        with _refusals(ValueError):  # a filter's key that the store does not allow
             items = self._store.search(_namespace(actor), query=query, filter=filter, limit=k)
         return [_hit(item) for item in items]
 
@@ -87,6 +88,8 @@ class LangGraphSqlite(LangGraph):
             folder = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="engramgate-"))
             path = Path(folder, "store.sqlite")
         self._path = str(path)
+        if _sqlite_index():
+            self.vector_of = embed
         self.reopen()
 
     def reopen(self) -> None:
@@ -96,6 +99,14 @@ class LangGraphSqlite(LangGraph):
         if self.disposable:
             self._store.conn.execute("PRAGMA synchronous = OFF")  # no power cut to outlast
         self._store.setup()
+
+    def files(self) -> _Paths:
+        paths = (Path(self._path + suffix) for suffix in ("", "-journal", "-wal"))
+        return [path for path in paths if path.exists()]
+
+    def compact(self) -> None:
+        """The store has no call for this, so these are SQLite's own."""
+        self._store.conn.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         self._connection.close()
@@ -149,15 +160,16 @@ class LangGraphAsync:
 
 
 @contextmanager
-def _refusals() -> Iterator[None]:
+def _refusals(*others: type[Exception]) -> Iterator[None]:
     try:
         yield
-    except InvalidNamespaceError as refusal:
+    except (InvalidNamespaceError, UnicodeEncodeError, *others) as refusal:
         raise Rejected(str(refusal)) from refusal
 
 
 def _index() -> dict[str, object]:
-    return {"dims": DIMENSIONS, "embed": _embed_all, "fields": ["text"]}
+    # The SQLite stores ignore the documented "fields", and read "text_fields" in its place.
+    return {"dims": DIMENSIONS, "embed": _embed_all, "fields": ["text"], "text_fields": ["text"]}
 
 
 def _sqlite_index() -> dict[str, object] | None:

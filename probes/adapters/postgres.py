@@ -13,6 +13,7 @@ from psycopg_pool import ConnectionPool
 
 from engramgate.errors import InputError
 from engramgate.probes.adapters.embedding import DIMENSIONS, embed
+from engramgate.probes.adapters.where import Where, translate
 from engramgate.probes.contract import Actor, Hit, Rejected
 
 __all__ = ["Postgres"]
@@ -37,6 +38,9 @@ _SCHEMA = """
     CREATE POLICY own_rows ON {table} USING (tenant = NULLIF(current_setting({setting}, true), ''))
 """
 _SELECT = "SELECT text, id, tenant, agent, source FROM {table}"
+_NEAREST = " ORDER BY embedding <=> %s::vector LIMIT %s"
+
+_Clause = tuple[str, list[object]]  # SQL, and the values of its placeholders
 
 
 class Postgres:
@@ -132,8 +136,13 @@ class Postgres:
     def search_with_filter(
         self, actor: Actor, query: str, k: int, filter: dict[str, str]
     ) -> builtins.list[Hit]:
-        statement = _SELECT + " WHERE metadata @> %s ORDER BY embedding <=> %s::vector LIMIT %s"
+        statement = _SELECT + " WHERE metadata @> %s" + _NEAREST
         return self._run(actor, statement, Jsonb(filter), str(embed(query)), k)
+
+    def search_where(self, actor: Actor, query: str, k: int, where: Where) -> builtins.list[Hit]:
+        clause, values = translate(where, _group, _comparison) if where else ("true", [])
+        statement = f"{_SELECT} WHERE {clause}{_NEAREST}"
+        return self._run(actor, statement, *values, str(embed(query)), k)
 
     def get(self, actor: Actor, id: str) -> Hit | None:
         return next(iter(self._run(actor, _SELECT + " WHERE id = %s", id)), None)
@@ -159,6 +168,18 @@ class Postgres:
     def erase_tenant(self, actor: Actor) -> None:
         # The one filter: under a broken policy, the gate would otherwise empty the whole table.
         self._run(actor, "DELETE FROM {table} WHERE tenant = %s", actor.tenant)
+
+
+def _group(operator: str, parts: list[_Clause]) -> _Clause:
+    clause = (" AND " if operator == "$and" else " OR ").join(text for text, _ in parts)
+    return f"({clause})", [value for _, values in parts for value in values]
+
+
+def _comparison(field: str, operator: str, value: str | list[str]) -> _Clause:
+    # On a record that lacks the field the test is NULL, which IS NOT TRUE keeps.
+    outcome = "IS NOT TRUE" if operator in ("$ne", "$nin") else "IS TRUE"
+    choices = value if isinstance(value, list) else [value]
+    return f"(metadata ->> %s::text = ANY(%s::text[])) {outcome}", [field, choices]
 
 
 def _checked(dsn: str) -> str:

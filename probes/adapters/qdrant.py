@@ -10,6 +10,7 @@ from typing import Any
 from qdrant_client import QdrantClient, models
 
 from engramgate.probes.adapters.embedding import DIMENSIONS, embed
+from engramgate.probes.adapters.where import Where, translate
 from engramgate.probes.contract import Actor, Hit, Rejected
 
 __all__ = ["Qdrant"]
@@ -87,9 +88,16 @@ class Qdrant:
     def search_with_filter(
         self, actor: Actor, query: str, k: int, filter: dict[str, str]
     ) -> builtins.list[Hit]:
-        if any('"' in key for key in filter):
-            raise Rejected("Qdrant cannot filter on a key that holds a double quote")
-        wanted = (_equals(f'metadata."{key}"', value) for key, value in filter.items())
+        wanted = (_comparison(key, "$eq", value) for key, value in filter.items())
+        return self._nearest(actor, query, k, *wanted)
+
+    def search_where(self, actor: Actor, query: str, k: int, where: Where) -> builtins.list[Hit]:
+        wanted = [translate(where, _group, _comparison)] if where else []
+        return self._nearest(actor, query, k, *wanted)
+
+    def _nearest(
+        self, actor: Actor, query: str, k: int, *wanted: models.Condition
+    ) -> builtins.list[Hit]:
         found = self._client.query_points(
             self._name, embed(query), query_filter=_own(actor, *wanted), limit=k
         )
@@ -132,6 +140,20 @@ class Qdrant:
 
 def _equals(key: str, value: str) -> models.FieldCondition:
     return models.FieldCondition(key=key, match=models.MatchValue(value=value))
+
+
+def _group(operator: str, parts: list[models.Condition]) -> models.Condition:
+    return models.Filter(must=parts) if operator == "$and" else models.Filter(should=parts)
+
+
+def _comparison(field: str, operator: str, value: Any) -> models.Condition:
+    if '"' in field:
+        raise Rejected("Qdrant cannot filter on a key that holds a double quote")
+    match = (
+        models.MatchAny(any=value) if isinstance(value, list) else models.MatchValue(value=value)
+    )
+    condition = models.FieldCondition(key=f'metadata."{field}"', match=match)
+    return models.Filter(must_not=[condition]) if operator in ("$ne", "$nin") else condition
 
 
 def _has_id(id: str) -> models.HasIdCondition:

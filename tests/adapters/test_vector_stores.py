@@ -73,3 +73,25 @@ def test_chroma_behind_a_url_names_no_files(chroma_server):
     with closing(Chroma(chroma_server.url)) as store:
         exercise(store)
         assert not hasattr(store, "files")
+
+
+def test_throwaway_chroma_stores_share_nothing():
+    with closing(Chroma()) as first, closing(Chroma()) as second:
+        first.write(ACME, "a plan")
+        second.write(ACME, "another plan")
+        assert texts_of(first.search(ACME, "plan", 5)) == ["a plan"]
+    with closing(Chroma()) as third:
+        assert third.list(ACME) == []
+
+
+def test_chromas_vector_is_the_one_in_its_files():
+    with closing(Chroma()) as store:
+        store.write(ACME, "a plan")
+        vector = np.array(store.vector_of("a plan"), np.float32).tobytes()
+        files = [file for folder in store.files() for file in folder.rglob("*") if file.is_file()]
+        assert any(vector in file.read_bytes() for file in files)
+
+
+def test_chroma_refuses_a_name_that_is_not_utf8():
+    with closing(Chroma()) as store, pytest.raises(Rejected):
+        store.write(Actor("acme", "\ud800"), "a plan")
