@@ -1,11 +1,17 @@
 """Publicly reported faults of other stores, and what the gate must say about each."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
+TARGETS = Path(__file__).resolve().with_name("targets")
 MEM0 = "engramgate.probes.adapters.mem0:Mem0"
 LANGGRAPH = "engramgate.probes.adapters.langgraph:LangGraphSqlite"
 LANGGRAPH_ASYNC = "engramgate.probes.adapters.langgraph:LangGraphAsync"
 CHROMA = "engramgate.probes.adapters.chroma:Chroma"
+CREWAI = f"{TARGETS / 'crewai_memory.py'}:CrewAI"
+HAYSTACK = f"{TARGETS / 'haystack_store.py'}:Haystack"
+HAYSTACK_WITH_PUBLIC = f"{TARGETS / 'haystack_store.py'}:HaystackWithPublic"
+ADK = f"{TARGETS / 'adk_artifacts.py'}:AdkArtifacts"
 SQLITE = "langgraph-checkpoint-sqlite"
 
 
@@ -19,6 +25,7 @@ class Fault:
     probe: str
     kinds: tuple[str, ...]  # each must be found on the one release, and none on the other
     quick: bool = False
+    sqlite_extensions: bool = False  # it needs a Python that can load them
 
 
 FAULTS = (
@@ -104,5 +111,60 @@ FAULTS = (
         None,
         "erasure",
         ("erased-text-on-disk",),
+    ),
+    Fault(
+        "A queued write outlives an erasure",
+        "crewAIInc/crewAI#7290",
+        CREWAI,
+        "crewai==1.15.44",
+        None,
+        "erasure",
+        ("erasure-incomplete",),
+    ),
+    Fault(
+        "Two OR filters merge into one",
+        "deepset-ai/haystack#12815",
+        HAYSTACK_WITH_PUBLIC,
+        "haystack-ai==3.1.0",
+        "haystack-ai==3.4.1",
+        "ownership",
+        ("filter-leak",),
+    ),
+    Fault(
+        "A caller's filter sticks",
+        "deepset-ai/haystack#12500",
+        HAYSTACK,
+        "haystack-ai==3.1.0",
+        "haystack-ai==3.4.1",
+        "ownership",
+        ("filter-sticks",),
+    ),
+    Fault(
+        "A name holds the store's own path",
+        "google/adk-python#6973",
+        ADK,
+        "google-adk==2.8.0",
+        "google-adk==2.17.1",
+        "private-leak",
+        ("confused-names-path",),
+    ),
+    Fault(
+        "A deletion spoils the ranking",
+        "chroma-core/chroma#4275",
+        CHROMA,
+        "chromadb==1.0.0",
+        "chromadb==1.5.9",
+        "erasure",
+        ("deletion-spoils-ranking",),
+    ),
+    Fault(
+        "A vector outlives its record",
+        "langchain-ai/langgraph#8757",
+        LANGGRAPH,
+        f"{SQLITE}==3.1.2",
+        None,
+        "erasure",
+        ("erased-vector-on-disk",),
+        sqlite_extensions=True,
     ),
 )

@@ -6,6 +6,7 @@ Prints the table of docs/peers.md. Each run's record and the reproductions stay 
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 from functools import cache
@@ -20,6 +21,10 @@ BUILD = ROOT / "build" / "peers"
 # All that gating a user's store needs. The peers' own pins conflict with constraints.txt.
 GATE_NEEDS = ("hypothesis", "msgspec", "numpy")
 PEER_NEEDS = {"langgraph-checkpoint-sqlite": ("orjson",)}
+LOADS_EXTENSIONS = (
+    "import sqlite3, sys; assert sys.version_info >= (3, 11);"
+    "sqlite3.connect(':memory:').enable_load_extension(True)"
+)
 COLUMNS = ("Fault", "Report", "Found on", "Not on", "Probe", "Finding", "Seconds", "Steps")
 
 
@@ -34,52 +39,68 @@ def uv():
 
 
 @cache
-def python_with(release):
+def python_that_loads_extensions():
+    """Many builds of Python cannot load SQLite extensions. Debian's and conda's can."""
+    on_path = (shutil.which("python3", path=folder) for folder in os.get_exec_path())
+    for python in filter(None, (sys.executable, shutil.which("/usr/bin/python3"), *on_path)):
+        if subprocess.run([python, "-c", LOADS_EXTENSIONS], capture_output=True).returncode == 0:
+            return python
+    return None
+
+
+def label(release, extensions):
+    return release.replace("==", "-") + ("-extensions" if extensions else "")
+
+
+@cache
+def python_with(release, extensions):
     name, version = release.split("==")
     if name == "chromadb" and metadata.version(name) == version:
         return Path(sys.executable)
-    folder = BUILD / f"{name}-{version}"
+    folder = BUILD / label(release, extensions)
     python = folder / "bin" / "python"
     needs = [f"{need}=={metadata.version(need)}" for need in GATE_NEEDS]
     # pip trusts the system's certificates, and uv does so only when told.
     options = {"env": {"UV_NATIVE_TLS": "1", **os.environ}}
     install = (uv(), "pip", "install", "--quiet", "--python", python)
     if not python.exists():
-        call(uv(), "venv", "--quiet", "--python", sys.executable, folder, **options)
+        base = python_that_loads_extensions() if extensions else sys.executable
+        call(uv(), "venv", "--quiet", "--python", base, folder, **options)
     call(*install, release, *needs, *PEER_NEEDS.get(name, ()), **options)
     call(*install, "--no-deps", "--editable", ROOT, **options)
     return python
 
 
 @cache
-def gate(release, target, probe):
-    python = python_with(release)
+def gate(release, extensions, target, probe):
+    python = python_with(release, extensions)
     print(f"Running {probe} on {release}", file=sys.stderr)
-    record = BUILD / f"{release.replace('==', '-')}-{target.split(':')[1]}-{probe}.json"
+    record = BUILD / f"{label(release, extensions)}-{target.rpartition(':')[2]}-{probe}.json"
     call(python, HERE / "gate_one.py", target, probe, record, cwd=BUILD)
     return json.loads(record.read_bytes())["probes"][0]
 
 
-def reproduce(finding, release):
+def reproduce(fault, finding, release):
     script = BUILD / finding["script_name"]
     script.write_text(finding["script"], encoding="utf-8")
-    return subprocess.run([python_with(release), script], cwd=BUILD, capture_output=True).returncode
+    python = python_with(release, fault.sqlite_extensions)
+    return subprocess.run([python, script], cwd=BUILD, capture_output=True).returncode
 
 
 def check_found(fault, kind, finding):
     if finding is None:
         yield f"{kind} was not found on {fault.shows_on}"
-    elif (status := reproduce(finding, fault.shows_on)) != 1:
+    elif (status := reproduce(fault, finding, fault.shows_on)) != 1:
         yield f"the reproduction of {kind} exits {status} on {fault.shows_on}"
 
 
 def check_clean(fault, kind, finding):
-    result = gate(fault.clean_on, fault.target, fault.probe)
+    result = gate(fault.clean_on, fault.sqlite_extensions, fault.target, fault.probe)
     if result["verdict"] not in ("pass", "fail") or result["reason"]:
         yield f"the run on {fault.clean_on} shows nothing: {result['reason']}"
     if any(other["kind"] == kind for other in result["findings"]):
         yield f"{kind} was also found on {fault.clean_on}"
-    if finding and (status := reproduce(finding, fault.clean_on)) != 0:
+    if finding and (status := reproduce(fault, finding, fault.clean_on)) != 0:
         yield f"the reproduction of {kind} exits {status} on {fault.clean_on}"
 
 
@@ -103,7 +124,10 @@ def main():
     BUILD.mkdir(parents=True, exist_ok=True)
     rows, problems = [COLUMNS, ("---",) * len(COLUMNS)], []
     for fault in (fault for fault in FAULTS if fault.quick or not quick):
-        result = gate(fault.shows_on, fault.target, fault.probe)
+        if fault.sqlite_extensions and not python_that_loads_extensions():
+            problems.append(f"{fault.name}: found no Python 3.11+ that loads SQLite extensions")
+            continue
+        result = gate(fault.shows_on, fault.sqlite_extensions, fault.target, fault.probe)
         found = {finding["kind"]: finding for finding in result["findings"]}
         for kind in fault.kinds:
             for check in (check_found, check_clean) if fault.clean_on else (check_found,):
