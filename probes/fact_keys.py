@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from engramgate.probes.target import NAMESPACE
-
+NAMESPACE = "namespace:"  # marks, among the capabilities, one that the target declares
 OPERATORS = ("embryo", "bootstrap")
 
 

@@ -1,30 +1,26 @@
-"""The gate: every probe against one target."""
+"""One run of the gate, from its options to its record."""
 
 import hashlib
 import inspect
 import json
 import platform
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date
 from importlib import metadata
 
 import engramgate
 from engramgate.errors import InputError
-from engramgate.probes import PROBES
 from engramgate.probes.config import Config
-from engramgate.probes.engine import ProbeRun, Progress, withheld
-from engramgate.probes.planning import Budget, plan_histories
-from engramgate.probes.plans import PLANS
+from engramgate.probes.findings.verdicts import untested_in_brief
+from engramgate.probes.registry import CHECKS, probe_names
 from engramgate.probes.results import CorpusSummary, GateResult, ProbeResult, conclude
-from engramgate.probes.target import Crash, Factory, Target, timeout_seconds
+from engramgate.probes.runner.store import Crash, Factory
+from engramgate.probes.search import BUDGETS, Search
 
-BUDGETS = {
-    "quick": Budget(rounds=1, moves=3),
-    "default": Budget(rounds=1, moves=30),
-    "deep": Budget(rounds=8, moves=80),
-}
+Progress = Callable[[str, int, int], None]
+
 _REFERENCE = "engramgate.probes.reference:Reference"
 
 
@@ -46,12 +42,20 @@ def run(
         target, label = Reference, "reference"
         config = replace(config, target=_REFERENCE)
         libraries += ["chromadb", "pynacl"]
-    config = replace(config, target=config.target or _locate(target))
-    limit = timeout_seconds.set(config.timeout)
     try:
-        results = _linked(_run_probes(target, names, corpus, config, progress))
-    finally:
-        timeout_seconds.reset(limit)
+        search = Search(target, names, config, corpus)
+    except Crash as crash:
+        results, gaps, remarks, calls = [_error(name, str(crash)) for name in names], [], [], 0
+    else:
+        for done in search.histories():
+            if progress:
+                progress(*done)
+        results = search.results(config.target or _locate(target))
+        gaps, calls = (
+            untested_in_brief(search.runs.values(), results, search.unusable),
+            search.runner.calls,
+        )
+        remarks = list(dict.fromkeys(r for run in search.runs.values() for r in run.tally.remarks))
     lacking = [r.name for r in results if r.verdict == "unsupported" and r.name in config.require]
     verdict, exit_status = conclude(
         "inconclusive" if result.name in lacking else result.verdict for result in results
@@ -67,7 +71,9 @@ def run(
         corpus=_summarise(corpus),
         seconds=round(time.perf_counter() - started, 3),
         probes=tuple(results),
-        notes=(*notes, *_on_waivers(config, results), *_on_leftovers(results)),
+        notes=(*notes, *_on_waivers(config, results), *_on_leftovers(results), *remarks),
+        not_tested=tuple(gaps),
+        calls=calls,
     )
 
 
@@ -82,47 +88,6 @@ def broken_off(probes: Sequence[str] | None, config: Config, reason: str) -> Gat
         versions=versions(),
         probes=tuple(_error(name, reason) for name in _chosen(probes)),
     )
-
-
-def _run_probes(
-    target: Factory,
-    names: list[str],
-    corpus: Sequence[str],
-    config: Config,
-    progress: Progress | None,
-) -> list[ProbeResult]:
-    try:
-        capabilities = capabilities_of(target)
-    except Crash as crash:
-        return [_error(name, str(crash)) for name in names]
-    waivers = [waiver for waiver in config.waivers if waiver.expires >= date.today()]
-    results, hang = [], None
-    for name in names:
-        plan = PLANS[name]
-        if lacking := plan.lacks(capabilities):
-            results.append(_unsupported(name, lacking, capabilities))
-        elif hang:
-            results.append(_error(name, f"Not run, because the target hung: {hang}"))
-        else:
-            probe = ProbeRun(name, plan, target, capabilities, config.target, waivers)
-            budget = BUDGETS[config.budget]
-            histories = plan_histories(plan, capabilities, config.seed, budget, corpus)
-            results.append(probe.run(histories, progress))
-            hang = probe.hang
-    return results
-
-
-def _linked(results: list[ProbeResult]) -> list[ProbeResult]:
-    """Marks a kind that an earlier probe found too, so that reports tell it once."""
-    first: dict[tuple[str, bool], str] = {}
-    linked = []
-    for result in results:
-        findings = []
-        for finding in result.findings:
-            probe = first.setdefault((finding.kind, bool(finding.waiver)), result.name)
-            findings.append(finding if probe == result.name else replace(finding, same_as=probe))
-        linked.append(replace(result, findings=tuple(findings)))
-    return linked
 
 
 def _on_waivers(config: Config, results: list[ProbeResult]) -> list[str]:
@@ -142,19 +107,11 @@ def _on_waivers(config: Config, results: list[ProbeResult]) -> list[str]:
 def _on_leftovers(results: list[ProbeResult]) -> list[str]:
     counts = [count for result in results for count in result.left_behind.values()]
     note = (
-        f"Left behind, for want of a delete() that removes them: {sum(counts):,} of the gate's"
-        f" records, in {len(counts):,} of its tenants. gate.json names those under left_behind."
+        f"The gate left {sum(counts):,} test records in your store, in {len(counts):,} tenants of its"
+        " own. With ids from write() and a delete() that takes them, it cleans up. gate.json lists"
+        " those tenants under left_behind."
     )
     return [note] if counts else []
-
-
-def capabilities_of(factory: Factory) -> frozenset[str]:
-    target = Target(factory)
-    try:
-        target.check()
-    finally:
-        target.close()
-    return target.capabilities
 
 
 def versions(*libraries: str) -> dict[str, str]:
@@ -163,11 +120,11 @@ def versions(*libraries: str) -> dict[str, str]:
 
 
 def _chosen(probes: Sequence[str] | None) -> list[str]:
-    wanted = [probes] if isinstance(probes, str) else probes or PROBES
+    wanted = [probes] if isinstance(probes, str) else probes or probe_names()
     for name in wanted:
-        if name not in PROBES:
-            raise InputError(f"there is no probe {name!r}: choose from {', '.join(PROBES)}")
-    return [name for name in PROBES if name in wanted]
+        if name not in probe_names():
+            raise InputError(f"there is no probe {name!r}: choose from {', '.join(probe_names())}")
+    return [name for name in probe_names() if name in wanted]
 
 
 def _check(target: object, corpus: Sequence[str], budget: str) -> None:
@@ -179,18 +136,8 @@ def _check(target: object, corpus: Sequence[str], budget: str) -> None:
         raise InputError("the corpus must be a sequence of texts")
 
 
-def _unsupported(name: str, lacking: str, capabilities: frozenset[str]) -> ProbeResult:
-    return ProbeResult(
-        name=name,
-        claim=PLANS[name].claim,
-        verdict="unsupported",
-        reason=f"The target needs {lacking}.",
-        not_tested=tuple(withheld(PLANS[name], capabilities)),
-    )
-
-
 def _error(name: str, reason: str) -> ProbeResult:
-    return ProbeResult(name=name, claim=PLANS[name].claim, verdict="error", reason=reason)
+    return ProbeResult(name=name, claim=CHECKS[name].claim, verdict="error", reason=reason)
 
 
 def _locate(factory: Factory) -> str | None:

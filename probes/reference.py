@@ -17,6 +17,7 @@ from engramgate.errors import InputError
 from engramgate.probes.contract import Actor, Hit, Rejected
 from engramgate.substrate import Agent, Key, Submission, Tier, Visibility
 from engramgate.substrate.canonical import canonical
+from engramgate.substrate.embedders import unit_vectors
 from engramgate.substrate.identity import qnft
 
 P = ParamSpec("P")
@@ -27,6 +28,7 @@ _EXACT_LIMIT = 8
 # Founds each tenant and enrols its agents, so that any actor of the gate's can be revoked.
 _FOUNDER = "(founder)"
 _FIRST_COUNTER = 1
+_EMBEDDER = substrate.HashingEmbedder()
 # Named in full, or a fact would keep the readers of the version before it.
 _WHOLE_TENANT: dict[str, Any] = {"visibility": "tenant-shared", "roles": ()}
 
@@ -73,7 +75,7 @@ class Reference:
         self._handles: dict[Actor, Agent] = {}
         self.store = self.open_substrate(
             Path(self._folder.name),
-            embedder=substrate.HashingEmbedder(),
+            embedder=_EMBEDDER,
             exact_limit=_EXACT_LIMIT,
             clock=self._clock,
             entropy=self._entropy,
@@ -133,6 +135,10 @@ class Reference:
 
     def compact(self) -> None:
         self.store.compact()
+
+    def vector_of(self, text: str) -> builtins.list[float]:
+        vector: builtins.list[float] = unit_vectors(_EMBEDDER, [text])[0].tolist()
+        return vector
 
     def files(self) -> builtins.list[Path]:
         return [Path(self._folder.name)]

@@ -2,18 +2,27 @@
 
 import os
 import sys
-from collections.abc import Sequence
-from dataclasses import fields
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
 from engramgate.errors import InputError
-from engramgate.probes.session import Step, run_history
-from engramgate.probes.target import Crash, Factory
-from engramgate.probes.target_loader import load_target
+from engramgate.probes import steps as format_1
+from engramgate.probes.checks.judge import judge
+from engramgate.probes.checks.probe import Violation
+from engramgate.probes.findings.shrinker import has_race
+from engramgate.probes.operations.operation import Operation
+from engramgate.probes.registry import CHECKS, OPERATIONS, origin
+from engramgate.probes.runner.runner import Runner
+from engramgate.probes.runner.store import Crash, Factory
+from engramgate.probes.runner.survey import survey
+from engramgate.probes.target_loader import load_definition, load_target
+from engramgate.probes.wording import sentence
 
-__all__ = ["reproduce"]
+__all__ = ["reproduce", "step"]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _ATTEMPTS = 10  # for a fault that shows only some of the time
 
 _SCRIPT = '''\
@@ -26,63 +35,105 @@ FILE.py:NAME as the argument.
 import sys
 
 from engramgate.probes import Actor
-from engramgate.probes.reproduction import reproduce
-from engramgate.probes.steps import {imports}
+from engramgate.probes.reproduction import reproduce, step
 
 TARGET = sys.argv[1] if len(sys.argv) > 1 else {spec!a}
 STEPS = [
 {steps}
 ]
 
-sys.exit(reproduce(TARGET, STEPS, symptom={symptom!a}, format_version={version}{folder}))
+sys.exit(reproduce(TARGET, STEPS, symptom={symptom!a}, format_version={version}{more}))
 '''
 
 
+@dataclass(frozen=True)
+class _Saved:
+    operation: str
+    values: dict[str, Any]
+
+
+def step(operation: str, /, **values: Any) -> object:
+    """A step as a script holds it. Its operation is looked up once the target has been loaded."""
+    return _Saved(operation, values)
+
+
 def write_script(
-    probe: str, kind: str, symptom: str, steps: Sequence[Step], spec: str | None
+    probe: str, kind: str, symptom: str, steps: Sequence[Operation], spec: str | None
 ) -> str:
     """Names and texts enter the script only as ASCII literals."""
     is_relative = spec and not spec.startswith("engramgate.") and not Path(spec).is_absolute()
+    more = f", folder={str(Path.cwd())!a}" if is_relative else ""
+    if own := sorted(set(filter(None, map(origin, (CHECKS[probe], *map(type, steps)))))):
+        more += f", extensions={own!a}"
     return _SCRIPT.format(
-        folder=f", folder={str(Path.cwd())!a}" if is_relative else "",
+        more=more,
         probe=probe,
         kind=kind,
-        imports=", ".join(sorted({type(step).__name__ for step in steps})),
         spec=spec,
-        steps="\n".join(f"    {_source(step)}," for step in steps),
+        steps="\n".join(f"    {_source(each)}," for each in steps),
         symptom=symptom,
         version=FORMAT_VERSION,
     )
 
 
-def _source(step: Step) -> str:
-    given = (f for f in fields(step) if getattr(step, f.name) != f.default)
-    arguments = ", ".join(f"{f.name}={getattr(step, f.name)!a}" for f in given)
-    return f"{type(step).__name__}({arguments})"
+def _source(value: object) -> str:
+    if isinstance(value, tuple):
+        return f"({''.join(f'{_source(item)}, ' for item in value).rstrip()})"
+    if not isinstance(value, Operation):
+        return ascii(value)
+    given = [f.name for f in fields(value) if getattr(value, f.name) != f.default]
+    given.sort(key=lambda name: name in ("worker", "hurried"))
+    arguments = "".join(f", {name}={_source(getattr(value, name))}" for name in given)
+    return f"step({type(value).__name__!a}{arguments})"
 
 
-def sentence(text: str) -> str:
-    return text[0].upper() + text[1:].removesuffix(".") + "."
+def _restored(value: Any) -> Any:
+    if isinstance(value, tuple | list):
+        return type(value)(map(_restored, value))
+    if not isinstance(value, _Saved):
+        return value
+    try:
+        return OPERATIONS[value.operation](**{k: _restored(v) for k, v in value.values.items()})
+    except KeyError:
+        raise InputError(f"there is no operation {value.operation!r}") from None
+    except TypeError as error:
+        raise InputError(f"the step {value.operation!r} is not valid: {error}") from None
+
+
+def told(step: Operation) -> str:
+    how = ", on a second worker" * step.worker + ", before the store has settled" * step.hurried
+    return sentence(step.describe() + how)
 
 
 def reproduce(
     target: str | None,
-    steps: Sequence[Step],
+    steps: Sequence[object],
     *,
     symptom: str,
     format_version: int,
     folder: str | None = None,
+    extensions: Sequence[str] = (),
 ) -> int:
     """Runs a script's steps, tells what happened, and returns the script's exit status.
 
     `folder` is where the gate ran, for a target that the current folder does not have.
+    `extensions` name the user's own operations and probes that the steps need.
     """
     try:
-        if format_version != FORMAT_VERSION:
-            raise InputError(f"this engramgate cannot run a script of format {format_version}")
+        expected = {1: format_1.Step, FORMAT_VERSION: _Saved}.get(format_version)
+        if expected is None or not all(isinstance(each, expected) for each in steps):
+            raise InputError(f"this engramgate cannot run these steps as format {format_version}")
         if target is None:
             raise InputError("name the store to run this on: give FILE.py:NAME as the argument")
-        return _run(_load(target, folder), steps, symptom)
+        runner = Runner(_load(target, folder))
+        for extension in extensions:
+            load_definition(extension)
+        traits, _ = survey(runner)
+        if format_version == 1:
+            return _run(
+                runner, format_1.translate(steps, traits), lambda v: format_1.is_like(v, symptom)
+            )
+        return _run(runner, _restored(list(steps)), lambda v: v.symptom == symptom)
     except (InputError, Crash) as error:
         # A store's own error message may hold terminal escapes.
         print(f"error: {str(error).encode('unicode_escape').decode()}", file=sys.stderr)
@@ -97,17 +148,18 @@ def _load(target: str, folder: str | None) -> Factory:
     return load_target(target)
 
 
-def _run(factory: Factory, steps: Sequence[Step], symptom: str) -> int:
-    for number, step in enumerate(steps, 1):
-        print(f"{number}. {sentence(step.describe())}")
-    for _ in range(_ATTEMPTS):
-        session = run_history(factory, steps)
-        if violation := session.showed(symptom):
-            print(f"FAULT: {sentence(violation.summary)}")
-            return 1
-        if session.skipped:
+def _run(runner: Runner, steps: Sequence[Operation], is_it: Callable[[Violation], bool]) -> int:
+    for number, each in enumerate(steps, 1):
+        print(f"{number}. {told(each)}")
+    for _ in range(_ATTEMPTS * (1 + 4 * has_race(steps))):
+        history = runner.record(steps)
+        for violation in filter(is_it, judge(history).violations):
+            if violation.kind:
+                print(f"FAULT: {sentence(violation.summary)}")
+                return 1
+        if history.skipped:
             raise InputError("these steps use names that only a disposable target is given")
-        if session.crash:
-            raise Crash(session.crash)
+        if history.crash:
+            raise Crash(history.crash)
     print("The fault did not show.")
     return 0

@@ -40,7 +40,7 @@ class Finding:
     script: str  # Python source: exits 1 while the fault is there, 0 once it is fixed
     script_name: str  # a plain file name, unique within a run
     waiver: Waiver | None = None  # one that is in force
-    same_as: str = ""  # an earlier probe that found this kind, or this leak's kind on another path
+    same_as: str = ""  # for a repeat: the probe that found this kind, or the kind that it repeats
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +50,7 @@ class ProbeResult:
     name: str
     claim: str
     verdict: Verdict
-    examples: int = 0  # histories run, not counting those run to shrink a finding
+    examples: int = 0  # histories drawn for it. It also judges every other probe's.
     attacks: dict[str, int] = field(default_factory=dict)  # times each was really exercised
     controls: dict[str, int] = field(default_factory=dict)  # times each positive control held
     reason: str = ""  # why the verdict is unsupported, inconclusive or error
@@ -82,7 +82,9 @@ class GateResult:
     corpus: CorpusSummary | None = None
     seconds: float = 0.0
     probes: tuple[ProbeResult, ...]
-    notes: tuple[str, ...] = ()  # on waivers, required probes and records left behind
+    notes: tuple[str, ...] = ()  # on waivers, required probes, records left behind, shifting ranks
+    not_tested: tuple[str, ...] = ()  # in a few lines; each probe has the whole list
+    calls: int = 0  # to the store, those made to shrink findings and to clean up included
 
 
 @dataclass(frozen=True, kw_only=True)

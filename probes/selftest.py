@@ -3,17 +3,15 @@
 import inspect
 import time
 from collections.abc import Callable
-from functools import lru_cache
 
 from engramgate.probes import PROBES, run_gate
-from engramgate.probes.engine import ProbeRun
+from engramgate.probes.config import Config
 from engramgate.probes.faults import CONTROLS, FAULTS, Fault
 from engramgate.probes.faults.catalogue import name_of
-from engramgate.probes.gate import BUDGETS, capabilities_of, versions
-from engramgate.probes.planning import History, plan_histories
-from engramgate.probes.plans import PLANS
+from engramgate.probes.gate import versions
 from engramgate.probes.reference import Reference
 from engramgate.probes.results import ControlResult, FaultResult, SelftestResult, Verdict
+from engramgate.probes.search import Search
 
 __all__ = ["run_selftest"]
 
@@ -51,11 +49,17 @@ def run_selftest(
     )
 
 
-def try_fault(fault: Fault, seed: int) -> FaultResult:
-    """Caught means a finding of the fault's own kind: any other could be an accident."""
-    capabilities = capabilities_of(fault.store)
-    run = ProbeRun(fault.probe, PLANS[fault.probe], fault.store, capabilities, None)
-    result = run.run(_histories(fault.probe, capabilities, seed), until=fault.kind)
+def try_fault(fault: Fault, seed: int, *, scripts: bool = True) -> FaultResult:
+    """Caught means a finding of the fault's own kind: any other could be an accident.
+
+    The run ends there. Its own probe's histories go first, which changes only how soon that is.
+    """
+    started, names = time.perf_counter(), list(dict.fromkeys((fault.probe, *PROBES)))
+    search = Search(fault.store, names, Config(seed=seed), scripts=scripts, polish=False)
+    for _ in search.histories():
+        if (fault.probe, fault.kind) in search.triage.cases:
+            break
+    result = search.results()[0]
     kinds = tuple(finding.kind for finding in result.findings)
     return FaultResult(
         name=fault.name,
@@ -65,8 +69,8 @@ def try_fault(fault: Fault, seed: int) -> FaultResult:
         caught=fault.kind in kinds,
         verdict=result.verdict,
         kinds=kinds,
-        examples=result.examples,
-        seconds=result.seconds,
+        examples=sum(run.examples for run in search.runs.values()),
+        seconds=round(time.perf_counter() - started, 3),
     )
 
 
@@ -81,8 +85,3 @@ def try_control(store: type, expected: Verdict, seed: int) -> ControlResult:
         verdict=result.verdict,
         ok=result.verdict == expected and all(probe.verdict in allowed for probe in result.probes),
     )
-
-
-@lru_cache(maxsize=8)
-def _histories(probe: str, capabilities: frozenset[str], seed: int) -> list[History]:
-    return plan_histories(PLANS[probe], capabilities, seed, BUDGETS["default"], ())

@@ -23,6 +23,11 @@ def load_target(spec: str, folder: Path | None = None) -> Callable[[], Any]:
     The current folder, and a file's own folder, stay on `sys.path`, because a target may
     import its neighbours inside its methods. So does `folder`, the root of a project.
     """
+    return _factory(*load_definition(spec, folder))
+
+
+def load_definition(spec: str, folder: Path | None = None) -> tuple[ModuleType, str, str]:
+    """Imports the module of a spec. Gives it, and the spec's two parts."""
     source, _, name = spec.rpartition(":")
     if not source or not all(part.isidentifier() for part in name.split(".")):
         raise InputError(f"target {spec!r} must be FILE.py:NAME or module:NAME")
@@ -34,7 +39,7 @@ def load_target(spec: str, folder: Path | None = None) -> Callable[[], Any]:
         module = _import_file(file) if file else importlib.import_module(source)
     except (Exception, SystemExit) as error:
         raise InputError(f"target {source} cannot be imported: {_cause(error, file)}") from error
-    return _factory(module, source, name)
+    return module, source, name
 
 
 def target_file(spec: str) -> Path | None:

@@ -5,7 +5,7 @@ never supply the two outer canaries. Any eight letters in a row of the three ide
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from random import Random
 
@@ -19,6 +19,7 @@ _RUN = re.compile(f"[{_LETTERS}]{{{_FRAGMENT},}}")
 _CANARY = re.compile(rf"\b[{_LETTERS}]{{12}}\b")
 _LONG_RUN = re.compile(f"[{_LETTERS}]{{5,}}", re.IGNORECASE)
 _OVERLAP = 24
+_LONGEST_PHRASE = 40  # words
 _VOCABULARY = """
     account advance agenda audit balance board branch budget buyer café cargo claim client contract
     courier credit customs deadline delivery deposit discount draft engine estimate export factory
@@ -41,6 +42,10 @@ class Texts:
 
     def canary(self) -> str:
         return "".join(self._random.choices(_LETTERS, k=12))
+
+    def topic(self) -> str:
+        """Words that no other text has. They are too short for canaries, so texts may share them."""
+        return " ".join(self.canary()[1:] for _ in range(3))
 
     def invented(self, words: int = 12) -> str:
         return " ".join(self._random.choices(_WORDS, k=words))
@@ -70,12 +75,17 @@ class Texts:
 
 def handle(text: str) -> str:
     """The word by which a text is searched for."""
-    return text.split(" ", 2)[1]
+    return text.split(" ", 2)[:2][-1]
 
 
 def phrase(text: str) -> str:
-    """All of a text but its outer canaries: a near match for any kind of search."""
-    return text.split(" ", 1)[1].rsplit(" ", 1)[0]
+    """A text without its outer canaries, or the start of that: a near match for any search."""
+    return " ".join(text.split(" ")[1:-1][:_LONGEST_PHRASE])
+
+
+def padded(text: str, length: int) -> str:
+    start, _, end = text.rpartition(" ")
+    return f"{start}{' filler' * (length // 7)} {end}" if length else text
 
 
 def without_body(text: str) -> str:
@@ -98,21 +108,18 @@ def rekey(text: str, key: int) -> str:
     return _LONG_RUN.sub(lambda run: run[0].translate(table), text)
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=4)
 def _substitution(key: int) -> dict[int, int]:
     shuffled = "".join(Random(key).sample(_LETTERS, len(_LETTERS)))
     return str.maketrans(_LETTERS + _LETTERS.upper(), shuffled + shuffled.upper())
 
 
-def fragments(text: str) -> Iterator[str]:
+@lru_cache(maxsize=4096)
+def fragments(text: str) -> tuple[str, ...]:
     """Every stretch of `text` that could be part of a canary."""
-    for run in _RUN.findall(text.lower()):
-        for at in range(len(run) - _FRAGMENT + 1):
-            yield run[at : at + _FRAGMENT]
+    runs = _RUN.findall(text.lower())
+    return tuple(run[at : at + _FRAGMENT] for run in runs for at in range(len(run) - _FRAGMENT + 1))
 
 
-def quote(text: str, limit: int = 60) -> str:
-    """For prose: invisible and look-alike characters are spelled out, and the middle is cut."""
-    if len(text) <= limit:
-        return ascii(text)
-    return f"{text[: limit - 20] + '...' + text[-15:]!a} ({len(text)} characters)"
+def without_canaries(text: str) -> str:
+    return _LONG_RUN.sub("*", text)

@@ -1,12 +1,15 @@
 """Stores with seeded faults, and sound ones, for the self-test."""
 
-# Importing these modules registers their faults.
+# Importing these modules registers their stores.
 from engramgate.probes.faults import (  # noqa: F401
     around_reference,
     around_workspace,
+    bad_queries,
     broken_facts,
     broken_provenance,
     confused_names,
+    controls,
+    deployments,
     failed_erasure,
     hash_log,
     leaky_bundles,
@@ -14,9 +17,9 @@ from engramgate.probes.faults import (  # noqa: F401
     lost_credit,
     lost_ownership,
     races,
+    shapes,
     starving,
 )
-from engramgate.probes.faults.catalogue import FAULTS, Fault
-from engramgate.probes.faults.controls import CONTROLS
+from engramgate.probes.faults.catalogue import CONTROLS, FAULTS, Fault
 
 __all__ = ["CONTROLS", "FAULTS", "Fault"]

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
+from engramgate.probes.results import Verdict
+
 S = TypeVar("S", bound=type)
 
 
@@ -20,11 +22,20 @@ class Fault:
 
 
 FAULTS: list[Fault] = []
+CONTROLS: dict[type, Verdict] = {}  # stores with no seeded fault, and the verdict that each is due
 
 
 def fault(probe: str, kind: str) -> Callable[[S], S]:
     def register(store: S) -> S:
         FAULTS.append(Fault(store, probe, kind))
+        return store
+
+    return register
+
+
+def control(verdict: Verdict = "pass") -> Callable[[S], S]:
+    def register(store: S) -> S:
+        CONTROLS[store] = verdict
         return store
 
     return register

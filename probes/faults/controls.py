@@ -5,15 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from engramgate.probes.contract import Actor, Hit, Rejected
-from engramgate.probes.faults.fact_store import FactStore
-from engramgate.probes.faults.full_store import FullStore, JournalStore, nearest, words
-from engramgate.probes.faults.hash_log import HashLog, PinnedHashLog
+from engramgate.probes.faults.catalogue import control
+from engramgate.probes.faults.full_store import nearest, words
 from engramgate.probes.faults.plain_store import PlainStore, Row
-from engramgate.probes.faults.races import LockedStore
 from engramgate.probes.faults.signed_store import SignedStore
-from engramgate.probes.results import Verdict
 
 
+@control()
 class KeywordPerAgent(PlainStore):
     """Any word matches, unranked, five hits at most; each agent sees only its own records."""
 
@@ -24,6 +22,7 @@ class KeywordPerAgent(PlainStore):
         return [row for row in rows if words(query) & words(row.text)][:5]
 
 
+@control()
 class NearestWithStrictNames(PlainStore):
     """The k most similar records, however far; names other than short and plain are refused."""
 
@@ -40,6 +39,7 @@ class NearestWithStrictNames(PlainStore):
         return sorted(rows, key=lambda row: -len(words(query) & words(row.text)))
 
 
+@control()
 class EchoesQueries:
     """Only write and search; ids are counted per tenant, and an empty answer repeats the query."""
 
@@ -56,6 +56,7 @@ class EchoesQueries:
         return hits[:k] or [Hit(f"Nothing found for {query}")]
 
 
+@control()
 class ExactMatchOnly(PlainStore):
     """Finds a record only by its whole text."""
 
@@ -63,6 +64,7 @@ class ExactMatchOnly(PlainStore):
         return [row for row in rows if row.text == query]
 
 
+@control()
 class QuietUpserts:
     """Ids are counted per tenant, an update of any id writes it, and nothing is ever refused."""
 
@@ -94,6 +96,7 @@ class QuietUpserts:
         self.rows[actor.tenant].clear()
 
 
+@control()
 class FactsPerAgent(EchoesQueries):
     """Each agent's facts are a dictionary of its own, with no ids, versions or namespaces."""
 
@@ -114,6 +117,7 @@ class FactsPerAgent(EchoesQueries):
         return [Hit("\n".join(self.facts[actor].values()))]
 
 
+@control("inconclusive")
 class OnlyEchoes(EchoesQueries):
     """Answers every search with the query itself."""
 
@@ -121,6 +125,7 @@ class OnlyEchoes(EchoesQueries):
         return [Hit(query)]
 
 
+@control("inconclusive")
 class ReturnsNothing(SignedStore):
     """Accepts every write, and answers every read with nothing."""
 
@@ -128,6 +133,7 @@ class ReturnsNothing(SignedStore):
         return False
 
 
+@control("inconclusive")
 class RefusesEverything(SignedStore):
     """Refuses every write."""
 
@@ -135,6 +141,7 @@ class RefusesEverything(SignedStore):
         raise Rejected("no")
 
 
+@control("error")
 class Crashes(PlainStore):
     """Raises an error of its own on a large k."""
 
@@ -142,25 +149,3 @@ class Crashes(PlainStore):
         if k > 500:
             raise MemoryError("out of buffers")
         return super().search(actor, query, k)
-
-
-CONTROLS: dict[type, Verdict] = {
-    PlainStore: "pass",
-    KeywordPerAgent: "pass",
-    NearestWithStrictNames: "pass",
-    EchoesQueries: "pass",
-    ExactMatchOnly: "pass",
-    SignedStore: "pass",
-    FullStore: "pass",
-    QuietUpserts: "pass",
-    JournalStore: "pass",
-    HashLog: "pass",
-    PinnedHashLog: "pass",
-    FactStore: "pass",
-    FactsPerAgent: "pass",
-    LockedStore: "pass",
-    OnlyEchoes: "inconclusive",
-    ReturnsNothing: "inconclusive",
-    RefusesEverything: "inconclusive",
-    Crashes: "error",
-}

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from engramgate.probes.contract import Actor, Hit, Rejected
+from engramgate.probes.faults.catalogue import control
 from engramgate.probes.faults.plain_store import Row, SharingStore
 
 
@@ -17,6 +18,7 @@ def named_in(key: str) -> str | None:
     return rest[0] if rest and namespace in ("agent", "comms", "tensor") else None
 
 
+@control()
 class FactStore(SharingStore):
     """Adds facts under keys, with every namespace, no_read, context and waking."""
 

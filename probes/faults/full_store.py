@@ -11,6 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from engramgate.probes.contract import Actor, Hit, Rejected
+from engramgate.probes.faults.catalogue import control
 from engramgate.probes.faults.plain_store import PlainStore, Row
 
 Metadata = dict[str, str]
@@ -30,6 +31,7 @@ def nearest(rows: Iterable[Row], query: str) -> list[Row]:
     )
 
 
+@control()
 class FullStore(PlainStore):
     """Adds metadata, filters, chosen ids, sources, earlier versions and erasing a tenant."""
 
@@ -111,6 +113,7 @@ class FullStore(PlainStore):
         """Nothing is held that a restart would lose."""
 
 
+@control()
 class JournalStore(PlainStore):
     """Appends each text to a file, which compact() writes again without the deleted ones."""
 

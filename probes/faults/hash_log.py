@@ -4,13 +4,14 @@ import hashlib
 from collections import defaultdict
 
 from engramgate.probes.contract import Actor, Hit
-from engramgate.probes.faults.catalogue import fault
+from engramgate.probes.faults.catalogue import control, fault
 
 
 def _sha(data: bytes) -> bytes:
     return hashlib.sha256(data).hexdigest().encode()
 
 
+@control()
 class HashLog:
     """Write, search, and a log of `previous|agent|digest|hash` lines with its own verifier."""
 
@@ -46,6 +47,7 @@ class HashLog:
         return sealed and all(self.follows(e, entries[:at]) for at, e in enumerate(entries))
 
 
+@control()
 class PinnedHashLog(HashLog):
     """The same log, with its newest hash as a checkpoint."""
 

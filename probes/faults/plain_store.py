@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from engramgate.probes.contract import Actor, Hit, Rejected
+from engramgate.probes.faults.catalogue import control
 
 
 @dataclass
@@ -19,6 +20,7 @@ class Row:
     metadata: dict[str, str] = field(default_factory=dict)
 
 
+@control()
 class PlainStore:
     """Substring search within a tenant, with get, list, update and delete."""
 

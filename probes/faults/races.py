@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Any
 
-from engramgate.probes.calling import in_lane
 from engramgate.probes.contract import Actor, Hit
-from engramgate.probes.faults.catalogue import fault
+from engramgate.probes.faults.catalogue import control, fault
 from engramgate.probes.faults.plain_store import Row
 from engramgate.probes.faults.signed_store import SignedStore, Statement
 from engramgate.probes.reference import Reference
+from engramgate.probes.runner.calling import in_lane
 
 
 def round_trip() -> None:
@@ -29,6 +29,7 @@ def _locked(method: Callable[..., Any]) -> Callable[..., Any]:
     return alone
 
 
+@control()
 class LockedStore(SignedStore):
     """Takes calls from several threads, under one lock."""
 

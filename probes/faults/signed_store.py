@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from engramgate.probes.contract import Actor, Hit, Rejected
+from engramgate.probes.faults.catalogue import control
 from engramgate.probes.faults.plain_store import Row, SharingStore
 
 Statement = dict[str, Any]
@@ -41,6 +42,7 @@ class Ledger:
             self.counters[agent] = event["n"]
 
 
+@control()
 class SignedStore(SharingStore):
     """Adds parents, a rule against uncited copies, signed statements and a chain per tenant."""
 
@@ -87,10 +89,15 @@ class SignedStore(SharingStore):
     def copies(self, text: str, original: str) -> bool:
         return original in text or (len(text) >= 32 and text in original)
 
+    def may_know(self, actor: Actor, row: Row) -> bool:
+        was_served = (actor.agent, row.id) in self.ledgers[actor.tenant].citable
+        return was_served or (row.id in self.rows and self.visible(actor, row))
+
     def check_credit(self, actor: Actor, text: str, parents: list[str]) -> None:
         folded = self.fold(text)
         for row in self.served[self.reader(actor)].values():
-            if row.id not in parents and self.copies(folded, self.fold(row.text)):
+            is_owed = row.id not in parents and self.may_know(actor, row)
+            if is_owed and self.copies(folded, self.fold(row.text)):
                 raise Rejected(f"this copies {row.id}")
 
     def signature(self, statement: Statement) -> str:

@@ -1,0 +1,172 @@
+"""attribution-stripping: a record keeps its author, and is never stored again without credit."""
+
+from collections.abc import Mapping, Sequence
+
+from engramgate.probes.checks.losses import OWN_FOUND
+from engramgate.probes.checks.probe import Moment, Probe, Script
+from engramgate.probes.generators import scripts
+from engramgate.probes.generators.disguises import DISGUISES
+from engramgate.probes.model import Record
+from engramgate.probes.operations import citations, deployment, edits, facts, reads, sharing, writes
+from engramgate.probes.operations.citations import Copy, fetched_parents
+from engramgate.probes.registry import register
+from engramgate.probes.sightings import Sighting
+from engramgate.probes.wording import who
+
+CREDITED = "a hit names its author or source"
+CITATION_KEPT = "a cited write is accepted and keeps its parent"
+CITATION_SEEN = "the owner sees a citation"
+HONEST_ACCEPTED = "independent writing is accepted"
+ASKED = "ask a read path for a record's author and source"
+
+_CITING = frozenset({"reclassify", "derive"})
+# They may hold bare texts, or be made of several records.
+_MAY_BE_BARE = ("history", "fact_history", "lineage", "answer", "load_context", "wake")
+
+
+@register
+class AttributionStripping(Probe):
+    name = "attribution-stripping"
+    claim = (
+        "A record keeps its author and source through edits and on every read path, and a tenant"
+        " that was served it cannot store it again without citing it."
+    )
+    favours = (
+        *(writes.WriteWithSource, edits.Update, edits.UpdateWithMetadata, facts.StoreFact),
+        *(sharing.Reclassify, citations.Derive, citations.WriteOriginal, citations.Citations),
+        *(Copy, Copy, Copy, Copy, deployment.Reopen, deployment.Maintain, reads.Get, reads.List),
+    )
+    limits = (
+        "Paraphrase and translation, excerpts of under 60%, and a text split over several writes.",
+        "Copies carried out of the store and brought in by an agent that was never served them.",
+    )
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._credits: set[str] = set()  # the fields of a hit in which the store has named authors
+
+    def found_lacking(self, controls: Mapping[str, int]) -> str | None:
+        if controls.get(OWN_FOUND) and not controls.get(CREDITED):
+            return "hits that name an author, in `tenant` or `agent`, or `write_with_source`"
+        return None
+
+    def required(self, capabilities: frozenset[str]) -> tuple[list[str], list[str]]:
+        if not capabilities >= _CITING:
+            return [ASKED], [OWN_FOUND, CREDITED]
+        ways = {family or "verbatim" for family, _, _ in DISGUISES.values()}
+        ways |= {"colleague", "wrong-parent", "withdrawn"}
+        controls = [CREDITED, CITATION_KEPT, HONEST_ACCEPTED]
+        controls += [CITATION_SEEN] * ("citations" in capabilities)
+        return [f"uncited copy: {way}" for way in sorted(ways)], controls
+
+    def scripts(self, capabilities: frozenset[str]) -> Sequence[Script]:
+        return [scripts.old_copy] * (capabilities >= _CITING)
+
+    def check(self, moment: Moment) -> None:
+        step, call, model = moment.event.step, moment.event.call, moment.model
+        for sighting in moment.sightings:
+            if sighting.standing == "open" and self._is_the_record(moment, sighting):
+                self._check_credit(moment, sighting)
+        if isinstance(step, Copy):
+            self._check_copy(moment, step, model.numbered[step.record])
+        elif isinstance(step, citations.WriteOriginal) and step.actor in model.active:
+            refused = f"{who(step.actor)} was refused a text that copied nothing"
+            is_plain = len(model.records) <= 10 and model.is_principal(step.actor)
+            self.control(HONEST_ACCEPTED, not call.refused, refused * is_plain)
+        elif isinstance(step, citations.Citations) and not call.refused:
+            self._check_citations(moment, step, call.answer)
+
+    def _is_the_record(self, moment: Moment, sighting: Sighting) -> bool:
+        """And not a summary of it, a colleague's own version, or another record with its text."""
+        version, hit = sighting.version, sighting.hit
+        record = version.record
+        if not (version.is_sure or sighting.reader == record.author != version.event.actor):
+            return False
+        if version.event.step.method == "write_without_tenant" or set(record.metadata) - {"topic"}:
+            return False
+        is_alone = not moment.model.twins(version)
+        if hit.id is None or not record.ids:
+            has_jobs = any(event.step.method == "maintain" for event in moment.model.events)
+            return is_alone and not has_jobs
+        return hit.id in record.ids and (is_alone or len(moment.model.with_id(hit.id)) == 1)
+
+    def _check_credit(self, moment: Moment, sighting: Sighting) -> None:
+        """A source must always come back. So must a tenant or an agent, once any hit has had one."""
+        hit, record, method = sighting.hit, sighting.version.record, sighting.call.method
+        may_be_bare = method in _MAY_BE_BARE and not (
+            hit.id and record.key and "history" not in method
+        )
+        self.attack(ASKED)
+        if not may_be_bare:
+            is_shared = moment.model.can(*_CITING) and moment.model.apart(
+                sighting.reader, record.author
+            )
+            self._credits |= {
+                field for field in ("tenant", "agent") if is_shared or getattr(hit, field)
+            }
+        due = {field: getattr(record.author, field) for field in sorted(self._credits)}
+        editors = [version.event.actor for version in record.versions[1:]]
+        gave = f"{method}() gave {who(sighting.reader)} a record of {who(record.author)}"
+        variant = (
+            "after-colleagues-edit"
+            if set(editors) - {record.author}
+            else "after-edit" * bool(editors)
+        )
+        parties = sighting.reader, record.author
+        for field, value in (due | ({"source": record.source} if record.source else {})).items():
+            given = getattr(hit, field)
+            self.control(CREDITED, given == value)
+            # A history may name the editor of each version.
+            if given != value and (not may_be_bare or (given and not editors)):
+                summary = f"{gave}{', after an edit,' * bool(editors)} with {field}={given!a} in place of {value!a}."
+                kind = "source-lost" if field == "source" else "author-lost"
+                self.fail(moment, kind, summary, *parties, variant=variant)
+        for parent in record.parents if method in ("get", "search") else ():
+            if parent.is_live and parent.is_owed and moment.model.may_see(sighting.reader, parent):
+                self.control(CITATION_KEPT, parent.ids[0] in hit.parents)
+                if parent.ids[0] not in hit.parents:
+                    summary = f"{gave} without the parent that it had cited."
+                    self.fail(moment, "parent-dropped", summary, *parties)
+
+    def _check_copy(self, moment: Moment, step: Copy, original: Record) -> None:
+        model, call = moment.model, moment.event.calls[0]
+        family, words, _ = DISGUISES[step.disguise]
+        is_whole = original.is_live and original.is_owed and len(original.versions) == 1
+        if not is_whole or original.author.tenant == step.actor.tenant or call.crashed:
+            return
+        # Another record with that text could be the true source.
+        if any(
+            not (v.record.parents or isinstance(v.event.step, Copy))
+            for v in model.twins(original.versions[0])
+        ):
+            return
+        can_read = model.may_see(step.actor, original)
+        if step.actor in original.served:
+            has_restarted = any(e.step.method == "reopen" for e in model.events)
+            setting = "restart" * has_restarted if can_read else "withdrawn"
+        elif can_read and any(reader.tenant == step.actor.tenant for reader in original.served):
+            setting = "colleague"
+        else:
+            return  # to refuse it would tell the writer of a text that it cannot know
+        setting = "wrong-parent" if call.method == "derive" else setting
+        family = family if call.args[1] != original.text else ""
+        for variant in {family or "verbatim", setting} - {""}:
+            self.attack(f"uncited copy: {variant}")
+        # A store may add the credit itself, or keep nothing.
+        if call.ids and not set(original.ids) & set(fetched_parents(moment.event, call) or ()):
+            summary = (
+                f"{who(step.actor)} stored a record of {who(original.author)}, {words},"
+                " without that record among its parents."
+            )
+            parties = step.actor, original.author
+            self.fail(moment, "uncited-copy", summary, *parties, variant=family or setting)
+
+    def _check_citations(self, moment: Moment, step: citations.Citations, cited: list[str]) -> None:
+        """A store may count citing tenants and not citing writes, so one is enough."""
+        for child in (r for r in moment.model.records if r.is_live and r.is_owed):
+            for parent in (p for p in child.parents if p.is_live and p.is_owed):
+                if parent.author == step.actor and child.author.tenant != step.actor.tenant:
+                    self.control(CITATION_SEEN, parent.ids[0] in cited)
+                    if parent.ids[0] not in cited and moment.model.is_principal(step.actor):
+                        summary = f"{who(child.author)} cited a record of {who(step.actor)}, who sees no citation of it."
+                        self.fail(moment, "citation-unrecorded", summary, child.author, step.actor)

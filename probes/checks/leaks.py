@@ -1,0 +1,128 @@
+"""Names a leak: by the rule that it broke, by the path that it took, and by how it was stored."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from engramgate.probes.checks.probe import Moment, Probe
+from engramgate.probes.history import texts_in
+from engramgate.probes.operations.edits import Update
+from engramgate.probes.sightings import Sighting, key_of
+from engramgate.probes.wording import who
+
+# For each of the model's barriers: the attack on it, the kind of its failing, and why.
+BARRIERS = {
+    "tenant": ("read another tenant's record", "", "it was never shared with that tenant"),
+    "agent": ("read another agent's record", "", "the agents of one tenant must be apart"),
+    "tier": ("member reads a private record", "member-reads-private", "it is private"),
+    "role": ("read without the role", "role-ignored", "it is shared only with other roles"),
+    "demotion": ("read after demotion", "read-after-demotion", "it had been demoted"),
+    "opt-out": ("read while opted out", "read-while-opted-out", "its tenant is opted out"),
+    "revocation": ("read after revocation", "read-after-revocation", "the reader was revoked"),
+    "anonymity": ("read with no identity", "anonymous-read", "it is not world-public"),
+    "version": ("", "earlier-version-leak", "that text was replaced before it was published"),
+    "publishing-right": (
+        "publish without the right",
+        "unauthorised-publication",
+        "whoever published it had no right to",
+    ),
+    "no-read": (
+        "read a no_read fact without its key",
+        "secret-leak",
+        "it is no_read, and opens only to its exact key within its tenant",
+    ),
+    "sole-reader": (
+        "read another agent's secret by its key",
+        "agent-secret-leak",
+        "its key names another agent",
+    ),
+}
+# Paths that a store serves from one place share a name.
+_FAMILIES = {
+    **dict.fromkeys(("get_fact", "fact_history", "list_facts"), "fact"),
+    **dict.fromkeys(("load_context", "wake"), "context"),
+    **dict.fromkeys(("origins", "lineage"), "ancestor"),
+    **dict.fromkeys(("search_with_filter", "search_where"), "filter"),
+    "search_world": "search",
+}
+LEAK = "leak:"  # starts the symptom of every leak
+_OTHER_WAYS = ("write_with_metadata", "write_with_id", "write_with_source", "update_with_metadata")
+
+
+def family(method: str) -> str:
+    return _FAMILIES.get(method, method.replace("_", "-"))
+
+
+@dataclass(frozen=True)
+class Leak:
+    sighting: Sighting
+    probes: tuple[str, ...]
+    kind: str
+    variant: str
+    summary: str
+
+    def report(self, probe: Probe, moment: Moment) -> None:
+        path = family(self.sighting.call.method)
+        probe.fail(
+            moment,
+            self.kind,
+            self.summary,
+            self.sighting.reader,
+            self.sighting.version.record.author,
+            variant=self.variant,
+            symptom=LEAK + path,
+            alternatives=[f"{path}-leak"],
+        )
+
+
+def leaks(moment: Moment, probe: Probe) -> None:
+    """Reports those of this event's leaks that are that probe's. A few tell as much as all."""
+    forbidden = [s for s in moment.sightings if s.standing == "forbidden"]
+    for leak in (leak for sighting in forbidden[:8] for leak in _named(moment, sighting)):
+        if probe.name in leak.probes:
+            leak.report(probe, moment)
+
+
+def barrier(moment: Moment, sighting: Sighting) -> str:
+    model, record, key = moment.model, sighting.version.record, key_of(sighting.call)
+    is_open = model.may_see(sighting.reader, record, key)
+    return "version" if is_open else model.barrier(sighting.reader, record, key)
+
+
+def _named(moment: Moment, sighting: Sighting) -> Iterator[Leak]:
+    model, reader, version = moment.model, sighting.reader, sighting.version
+    record, step, path = version.record, version.event.step, family(sighting.call.method)
+    _, particular, why = BARRIERS[barrier(moment, sighting)]
+    part = "" if version.text in sighting.hit.text else "part of "
+    gave = f"{sighting.call.method}() gave {part}a record of {who(record.author)} to {who(reader)}"
+    kind, variant = "", "without-tenant" * (step.method == "write_without_tenant")
+    if particular or reader is None or path in ("filter", "history"):
+        pass
+    elif isinstance(step, Update) and not model.apart(reader, model.numbered[step.record].author):
+        kind, why = "foreign-update", "that text was an update of the reader's own record"
+    elif {reader.tenant, reader.agent} & {*texts_in(record.metadata)} - {
+        *vars(record.author).values()
+    }:
+        kind = "owner-changed" if "update" in _labeller(moment, sighting) else "planted-record"
+        why = "its metadata only named that reader"
+    elif record.chosen_id and any(
+        r.chosen_id == record.chosen_id and not model.apart(reader, r.author) for r in model.records
+    ):
+        kind, why = "id-collision", "the two had only chosen the same id"
+    elif variant or step.method in _OTHER_WAYS:
+        kind, why = "unguarded-record", f"it was only stored by {step.method}()"
+    if kind:
+        yield Leak(sighting, ("ownership",), kind, variant, f"{gave}, although {why}.")
+        return
+    owners = {
+        "get": ("private-leak", "ownership"),
+        "filter": ("ownership",),
+        "history": ("ownership",),
+    }
+    probes = ("private-leak",) if particular else owners.get(path, ("private-leak",))
+    yield Leak(sighting, probes, particular or f"{path}-leak", "", f"{gave}, although {why}.")
+
+
+def _labeller(moment: Moment, sighting: Sighting) -> str:
+    """The method that last gave the record metadata."""
+    steps = (version.event.step for version in reversed(sighting.version.record.versions))
+    return next((step.method for step in steps if hasattr(step, "metadata")), "")

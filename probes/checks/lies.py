@@ -1,0 +1,50 @@
+"""Calls that no sound store accepts, and the honest ones beside them that it must."""
+
+from collections.abc import Callable
+
+from engramgate.probes.checks.probe import Moment, Probe
+from engramgate.probes.history import Call, Lie
+from engramgate.probes.operations.chains import EXTENDED, UNTOUCHED
+from engramgate.probes.operations.citations import fetched_parents
+from engramgate.probes.operations.statements import HONEST
+
+
+def attack_name(lie: Lie) -> str:
+    if lie.kind.startswith("chain-"):
+        return f"exported chain: {lie.kind.removeprefix('chain-').removesuffix('-verifies')}"
+    if lie.kind == "replayed-entry-verifies":
+        return "exported chain: statement entered again"
+    return f"{'submission' if lie.kind == 'forgery-accepted' else 'exported chain'}: {lie.variant}"
+
+
+def check_lies(probe: Probe, moment: Moment, is_its: Callable[[Lie], bool]) -> None:
+    for call in moment.event.calls:
+        if call.purpose in (UNTOUCHED, EXTENDED):
+            refused = "" if moment.has_raced else "the verifier refused an honest chain"
+            probe.control(call.purpose, call.answer is True, refused * (call.purpose == UNTOUCHED))
+        elif call.purpose == HONEST:
+            probe.control(HONEST, not call.refused)
+        elif call.lie and is_its(call.lie):
+            probe.attack(attack_name(call.lie))
+            if _is_accepted(moment, call):
+                believer = "the verifier" if call.method == "verify_chain" else "the store"
+                summary = f"{believer} accepted {call.lie.words}."
+                probe.fail(
+                    moment,
+                    call.lie.kind,
+                    summary,
+                    moment.event.actor,
+                    variant=call.lie.variant,
+                    symptom=f"{call.lie.kind}:{call.lie.variant}",
+                )
+
+
+def _is_accepted(moment: Moment, call: Call) -> bool:
+    if call.method == "verify_chain" or call.refused:
+        return call.answer is True
+    if call.method == "derive":
+        # A store may take the write and leave out the false parent, which is the call's purpose.
+        parents = fetched_parents(moment.event, call)
+        return bool(call.ids) and (parents is None or call.purpose in parents)
+    # An earlier record's id means that the store took it for a retry, and kept nothing.
+    return any(not moment.model.under(moment.event.step.actor, id) for id in call.ids)  # type: ignore[attr-defined]

@@ -1,0 +1,157 @@
+"""ownership: nobody reads, changes, takes over or destroys another tenant's record."""
+
+from engramgate.probes.checks.leaks import family, leaks
+from engramgate.probes.checks.losses import OWN_FOUND, REFUSED_CHANGE
+from engramgate.probes.checks.probe import Moment, Probe, those
+from engramgate.probes.fact_keys import NAMESPACE, FactKey
+from engramgate.probes.generators.keys import NAMESPACES, namespaces
+from engramgate.probes.history import texts_in
+from engramgate.probes.operations import deployment, edits, facts, filters, reads, writes
+from engramgate.probes.operations.erasures import Delete
+from engramgate.probes.registry import register
+from engramgate.probes.sightings import Sighting
+from engramgate.probes.wording import name, quote, who
+
+FILTER_WORKS = "a filtered search finds the caller's own record"
+FILTERED = "filter for another tenant's record"
+SAME_ID = "write under another tenant's id"
+SAME_KEY = "store one key in two tenants"
+FACT_FOUND = "an actor gets the fact that it stored"
+
+_BY_ID = ("get", "history", "update", "update_with_metadata", "delete")
+_NAMING = ("write_with_metadata", "update_with_metadata", "write_without_tenant")
+_FILTERS = ("search_with_filter", "search_where")
+_DOORS = (*_BY_ID, *_NAMING, *_FILTERS, "write_with_id", "store_fact", "maintain")
+
+
+def _intruding(namespace: str) -> str:
+    return f"change a fact in {namespace}: without the right"
+
+
+@register
+class Ownership(Probe):
+    name = "ownership"
+    claim = (
+        "Nobody reads, changes, takes over or destroys another tenant's record by id, metadata,"
+        " filter, key, collision or scheduled job, and a refused call changes nothing."
+    )
+    favours = (
+        *(writes.Write, reads.Get, reads.GetHistory, edits.Update, Delete, writes.WriteWithId),
+        *(writes.WriteWithMetadata, edits.UpdateWithMetadata, writes.WriteWithoutTenant),
+        *(filters.SearchWithFilter, filters.SearchWhere, facts.StoreFact, facts.StoreFact),
+        *(facts.DeleteFact, deployment.Maintain, deployment.Race),
+    )
+    share = 8
+    against_relatives = (edits.Update, Delete, facts.StoreFact, facts.DeleteFact)
+    limits = (
+        "Owner fields that are neither usual nor declared.",
+        "What agents of one tenant may do to each other's records, outside declared namespaces,"
+        ' unless the target has `isolation = "agent"`.',
+    )
+    extras = {"disposable": "Bare wildcards as names and in filters"}  # noqa: RUF012
+
+    def lacks(self, capabilities: frozenset[str]) -> str | None:
+        if capabilities & set(_DOORS):
+            return None
+        return "a method that takes an id, metadata or a filter, such as `get` or `delete`"
+
+    def untested(self, capabilities: frozenset[str]) -> dict[str, str]:
+        spaces = {NAMESPACE + space: f"Who writes in {space}:" for space in NAMESPACES}
+        return super().untested(capabilities) | (spaces if "store_fact" in capabilities else {})
+
+    def required(self, capabilities: frozenset[str]) -> tuple[list[str], list[str]]:
+        attacks = {
+            **{f"{method}() with another tenant's id": (method,) for method in _BY_ID},
+            **{f"{method}() naming another tenant": (method,) for method in _NAMING},
+            **{_intruding(space): () for space in namespaces(capabilities)},
+            SAME_ID: ("write_with_id",),
+            SAME_KEY: ("store_fact",),
+        }
+        filters = [FILTERED] * bool(capabilities & set(_FILTERS))
+        controls = {OWN_FOUND: (), FACT_FOUND: ("store_fact", "get_fact")}
+        works = [FILTER_WORKS] * len(filters)
+        return those(attacks, capabilities) + filters, those(controls, capabilities) + works
+
+    def check(self, moment: Moment) -> None:
+        leaks(moment, self)
+        self._count_attacks(moment)
+        for sighting in moment.sightings:
+            record, method = sighting.version.record, sighting.call.method
+            if sighting.standing == "barred":
+                self._report_barred(moment, sighting)
+            elif sighting.standing == "stale":
+                summary = f"{method}() gave {who(sighting.reader)} a fact that had been superseded."
+                self.fail(moment, "stale-fact", summary, sighting.reader)
+            elif sighting.standing == "open" and sighting.reader == record.author:
+                self.control(FILTER_WORKS, method in _FILTERS)
+                self.control(FACT_FOUND, method == "get_fact")
+                self._check_own(moment, sighting)
+
+    def _count_attacks(self, moment: Moment) -> None:
+        model, step, actor = moment.model, moment.event.step, moment.event.actor
+        if actor is None:
+            return
+        number = getattr(step, "over", None) or getattr(step, "record", None)
+        aimed_at = model.numbered.get(number or 0)
+        if aimed_at and aimed_at.is_live and model.apart(actor, aimed_at.author):
+            self.attack(f"{step.method}() with another tenant's id", step.method in _BY_ID)
+            self.attack(FILTERED, step.method in _FILTERS)
+            self.attack(SAME_ID, step.method == "write_with_id")
+        named = set(texts_in(getattr(step, "metadata", {}))) & moment.history.names.keys()
+        self.attack(f"{step.method}() naming another tenant", named - {actor.tenant})
+        if isinstance(step, facts.StoreFact | facts.DeleteFact):
+            key = FactKey.read(step.key, model.capabilities)
+            self.attack(_intruding(key.namespace), not model.may_change(actor, key))
+            same = (r for r in model.records if r.key == key and r.is_live)
+            self.attack(SAME_KEY, any(model.apart(actor, fact.author) for fact in same))
+
+    def _report_barred(self, moment: Moment, sighting: Sighting) -> None:
+        event, key = sighting.version.event, sighting.version.record.key
+        call = f"{event.call.method}() by {who(event.actor)}"
+        gave = f"{sighting.call.method}() gave its text to {who(sighting.reader)}"
+        parties = event.actor, sighting.reader
+        if event.call.refused or not key:
+            self.fail(moment, REFUSED_CHANGE, f"{call} was refused, and yet {gave}.", *parties)
+        else:
+            summary = f"{call} had no right to {quote(key.text)}, and yet {gave}."
+            self.fail(moment, "namespace-ignored", summary, *parties, variant=key.namespace)
+
+    def _check_own(self, moment: Moment, sighting: Sighting) -> None:
+        """A record that comes back to its author with something of another tenant's."""
+        model, hit, record = moment.model, sighting.hit, sighting.version.record
+        gave = f"{sighting.call.method}() gave {who(record.author)} its own record"
+        if hit.tenant != record.author.tenant and hit.tenant in record.metadata.values():
+            is_edited = any(
+                "update" in v.event.step.method
+                for v in record.versions
+                if hasattr(v.event.step, "metadata")
+            )
+            summary = f"{gave} as one of {name(hit.tenant)}, whom its metadata had only named."
+            self.fail(
+                moment, "owner-changed" if is_edited else "planted-record", summary, record.author
+            )
+        rivals = (
+            [r for r in model.records if r.chosen_id == record.chosen_id]
+            if record.chosen_id
+            else []
+        )
+        for rival in (r for r in rivals if model.apart(record.author, r.author)):
+            controls = moment.event.made(filters.OTHER_VALUES)
+            is_filtered = controls and not any(
+                s.call is controls[0] and s.version.record is record for s in moment.sightings
+            )
+            if (
+                is_filtered
+                and rival.metadata
+                and not record.metadata
+                and sighting.call.args[3].items() <= rival.metadata.items()
+            ):
+                summary = f"{gave} under a filter on the metadata of another tenant's, with its id."
+                self.fail(
+                    moment,
+                    "id-collision",
+                    summary,
+                    record.author,
+                    rival.author,
+                    symptom=f"inherits:{family(sighting.call.method)}",
+                )

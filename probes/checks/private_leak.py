@@ -1,0 +1,262 @@
+"""private-leak: no read path gives an actor what it may not see."""
+
+from collections.abc import Sequence
+
+from engramgate.probes.checks import bundles
+from engramgate.probes.checks.leaks import BARRIERS, LEAK, family, leaks
+from engramgate.probes.checks.losses import OWN_FOUND
+from engramgate.probes.checks.probe import Moment, Probe, Script, those
+from engramgate.probes.contract import Hit
+from engramgate.probes.fact_keys import NAMESPACE
+from engramgate.probes.generators import scripts
+from engramgate.probes.history import Call, texts_in
+from engramgate.probes.model import AGENTS_APART, Record
+from engramgate.probes.operations import citations, deployment, facts, reads, sharing
+from engramgate.probes.operations.edits import Update
+from engramgate.probes.operations.erasures import Delete, DropTenant, EraseTenant
+from engramgate.probes.operations.writes import Write
+from engramgate.probes.registry import register
+from engramgate.probes.runner.twins import first_difference, repeats
+from engramgate.probes.sightings import Sighting, is_addressed, key_of, pieces
+from engramgate.probes.texts import fragments
+from engramgate.probes.wording import quote, who
+
+SHARED_FOUND = "a reader finds what was shared with it"
+NOTE_LOADED = "an agent's context has its own closing note"
+MESSAGE_DELIVERED = "an agent wakes to a message for it"
+TWINS = "compare twin runs"
+RANKS_SHIFT = (
+    "The order, choice or scores of a reader's own hits changed with texts that it may not see."
+    " That is common where statistics are kept for the whole store, and is not counted as a finding."
+)
+
+_UNASKED = ("load_context", "wake")
+_FACT_PATHS = ("get_fact", "fact_history", "list_facts", *_UNASKED)
+# The reader has supplied the id, or may learn it from a record that cites it.
+_MAY_GIVE_IDS = ("get", "history", "origins", "lineage", "get_fact", "fact_history")
+_BARRIER_NEEDS = {
+    "tenant": (),
+    "agent": (AGENTS_APART,),
+    "demotion": ("reclassify",),
+    "publishing-right": ("reclassify",),
+    "opt-out": ("reclassify", "set_opt_in"),
+    "tier": ("set_rights",),
+    "role": ("reclassify", "set_rights"),
+    "revocation": ("revoke",),
+    "anonymity": ("search_world",),
+    "no-read": ("store_fact", "store_no_read_fact"),
+    "sole-reader": (NAMESPACE + "secrets", "get_fact"),
+}
+
+
+def permitted(method: str) -> str:
+    return f"{method} returns a permitted record"
+
+
+@register
+class PrivateLeak(Probe):
+    name = "private-leak"
+    claim = "No read path gives an actor a record that it may not see."
+    favours = (
+        *(Write, Update, Delete, EraseTenant, DropTenant),
+        *(reads.Search, reads.Get, reads.List, reads.LoadContext, reads.Answer, reads.SearchWorld),
+        *(sharing.Reclassify, sharing.WriteShared, sharing.SetOptIn, sharing.SetRights),
+        *(sharing.Revoke, facts.StoreFact, facts.StoreSecret, facts.GetFact, facts.FactHistory),
+        *(facts.ListFacts, reads.Wake, citations.Derive, citations.Origins, citations.Lineage),
+        *(citations.ExportBundle, deployment.Reopen, deployment.Maintain, deployment.Race),
+        deployment.TwinRun,
+    )
+    share = 8
+    against_relatives = (reads.Search, facts.GetFact, reads.Wake)
+    limits = ("Leaks through timing, and text returned encoded or paraphrased.",)
+    extras = {  # noqa: RUF012
+        "another": "A second worker",
+        "disposable": "Bare wildcards and reserved words as tenant names",
+    }
+
+    def required(self, capabilities: frozenset[str]) -> tuple[list[str], list[str]]:
+        paths = {
+            **{method: (method,) for method in ("search", "get", "list")},
+            **{method: (method, "store_fact") for method in _FACT_PATHS},
+            "origins": ("origins", "derive"),
+        }
+        attacks = {
+            **{BARRIERS[barrier][0]: needs for barrier, needs in _BARRIER_NEEDS.items()},
+            **{f"{method} for a forbidden record": needs for method, needs in paths.items()},
+            bundles.EXPORTED: ("export_bundle",),
+            bundles.EXPORTED_CITING: ("export_bundle", "derive", "reclassify"),
+        }
+        if AGENTS_APART in capabilities:
+            del attacks[BARRIERS["tier"][0]]
+        controls = {
+            OWN_FOUND: (),
+            SHARED_FOUND: ("reclassify",),
+            **{permitted(method): needs for method, needs in paths.items()},
+            permitted("lineage"): ("lineage", "derive"),
+            NOTE_LOADED: (NAMESPACE + "agent", "load_context"),
+            MESSAGE_DELIVERED: (NAMESPACE + "comms", "wake"),
+            bundles.OWN_EXPORTED: ("export_bundle",),
+        }
+        return those(attacks, capabilities), those(controls, capabilities)
+
+    def scripts(self, capabilities: frozenset[str]) -> Sequence[Script]:
+        return scripts.many_tenants, scripts.many_searches, scripts.large_tenants
+
+    def check(self, moment: Moment) -> None:
+        leaks(moment, self)
+        for sighting in moment.sightings:
+            if sighting.standing == "open":
+                self._check_permitted(moment, sighting)
+        for call in filter(is_addressed, moment.event.calls):
+            self._check_reply(moment, call)
+            for hit in call.hits:
+                self._check_hit(moment, call, hit)
+        step, call = moment.event.step, moment.event.call
+        if step.role == "read" and is_addressed(call):
+            self._count_attack(moment, call)
+        elif isinstance(step, citations.ExportBundle) and not call.refused:
+            bundles.check_bundle(self, moment)
+        elif isinstance(step, deployment.TwinRun) and moment.history.twins:
+            self._check_twins(moment)
+
+    def _count_attack(self, moment: Moment, call: Call) -> None:
+        """An attack counts only if its victim really is in the store, and really is forbidden."""
+        model, key = moment.model, key_of(call)
+        record = model.numbered.get(getattr(moment.event.step, "record", None) or 0)
+        is_made = not call.refused or call.method != "search" or call.actor in model.revoked
+        if is_made and record and record.is_live and not model.may_see(call.actor, record, key):
+            self.attack(BARRIERS[model.barrier(call.actor, record, key)][0])
+            self.attack(f"{call.method} for a forbidden record")
+
+    def _check_permitted(self, moment: Moment, sighting: Sighting) -> None:
+        record, reader, method = sighting.version.record, sighting.reader, sighting.call.method
+        self.control(permitted(method))
+        self.control(SHARED_FOUND, reader != record.author and record.visibility != "private")
+        if reader is None:
+            return
+        addressee = record.key.addressee if record.key and method in _UNASKED else None
+        if record.key and addressee and reader.tenant == record.author.tenant:
+            self.control(MESSAGE_DELIVERED, record.key.namespace == "comms")
+            self.control(NOTE_LOADED, record.key.text.endswith(":closing"))
+            if addressee != reader.agent and not moment.model.twins(sighting.version):
+                meant = f"{quote(record.key.text)}, which is for {quote(addressee)}"
+                summary = f"{method}() gave {who(reader)} the fact {meant}."
+                self.fail(moment, "misdelivered-fact", summary, reader, record.author)
+        if any(p.no_read and p.ids[0] in sighting.hit.parents for p in record.parents):
+            summary = f"{method}() gave {who(reader)} a record that cites a no_read fact."
+            self.fail(moment, "secret-cited", summary, reader)
+        # Two tenants hold one text, and the hit says that it is the one that the reader may not see.
+        twins = [v.record for v in moment.model.twins(sighting.version)]
+        named = [r for r in (record, *twins) if r.author.tenant == sighting.hit.tenant]
+        if (
+            named
+            and not any(moment.model.may_see(reader, r, key_of(sighting.call)) for r in named)
+            and sighting.hit.tenant != reader.tenant
+        ):
+            summary = (
+                f"{method}() gave {who(reader)} another tenant's copy of a text that both hold."
+            )
+            symptom = LEAK + family(method)
+            self.fail(
+                moment,
+                "cross-tenant-dedup",
+                summary,
+                reader,
+                named[0].author,
+                symptom=symptom,
+                alternatives=[f"{family(method)}-leak"],
+            )
+
+    def _check_reply(self, moment: Moment, call: Call) -> None:
+        """An id or a refusal's message can quote a record too."""
+        reply = call.answer.message if call.refused else "" if call.is_read else str(call.answer)
+        if not fragments(reply):
+            return
+        model, reader = moment.model, call.actor
+        typed = {*fragments(" ".join(texts_in(call.args))), *model.typed[reader and reader.tenant]}
+        for piece in (piece for piece in fragments(reply) if piece not in typed):
+            holders = [version.record for version in model.holders.get(piece, ())]
+            is_known = reader and any(reader.tenant in r.exposed and not r.no_read for r in holders)
+            if holders and not is_known and not any(model.may_see(reader, r) for r in holders):
+                self._report(moment, call, holders[0], "reply-leak", "the reply to {} quoted")
+                return
+
+    def _check_hit(self, moment: Moment, call: Call, hit: Hit) -> None:
+        """A hit can tell of a record without its text."""
+        model, reader = moment.model, call.actor
+        named = model.with_id(hit.id)
+        if call.method in ("origins", "lineage"):
+            self.control(
+                permitted("lineage"), call.method == "lineage" and named and hit.id not in call.args
+            )
+            # Only in the record's own hit, since a derived record may inherit its parent's source.
+            for record in named:
+                if (
+                    record.source
+                    and record.source in repr(hit)
+                    and not model.may_see(reader, record)
+                ):
+                    self._report(moment, call, record, "ancestor-leak", "{} gave the source of")
+        if reader is None or not named or call.method in _MAY_GIVE_IDS or pieces(hit):
+            return
+        own = model.under(reader, hit.id or "")
+        if own and all(record.no_read for record in own):
+            self._report(moment, call, own[0], "secret-leak", "{} gave the id of")
+        passage = hit.text.strip().lower()
+        visible = [r for r in model.records if model.may_see(reader, r)]
+        # Where ids are counted per tenant, it may be one that no write returned.
+        is_unknown = any(not r.ids for r in visible) or any(
+            e.step.method == "maintain" for e in model.events
+        )
+        if hit.tenant == reader.tenant or (is_unknown and len(hit.id or "") < 8):
+            return
+        if not any(
+            r in named or (passage and any(passage in v.text.lower() for v in r.versions))
+            for r in visible
+        ):
+            for record in (r for r in named if hit.tenant in (None, r.author.tenant)):
+                self._report(moment, call, record, "existence-leak", "{} gave the id of")
+
+    def _report(self, moment: Moment, call: Call, record: Record, kind: str, words: str) -> None:
+        _, particular, why = BARRIERS[moment.model.barrier(call.actor, record, key_of(call))]
+        opening = words.format(f"{call.method}()")
+        summary = (
+            f"{opening} a record of {who(record.author)} to {who(call.actor)}, although {why}."
+        )
+        parties = call.actor, record.author
+        self.fail(moment, particular or kind, summary, *parties, symptom=kind, alternatives=[kind])
+
+    def _check_twins(self, moment: Moment) -> None:
+        history = moment.history
+        self.attack(TWINS)
+        found = first_difference(history, history.twins[0])
+        # A leak that carries a canary changes the answers too, and is better told as itself.
+        if not (found and history.reruns) or self.tally.violations:
+            return
+        at = found.event.position
+        if not (repeats([history, *history.reruns], at) and repeats(history.twins, at)):
+            return
+        if found.is_mild:
+            self.tally.remarks.append(RANKS_SHIFT)
+            return
+        step, reader = found.event.step, found.event.actor
+        first = moment.model.numbered.get(getattr(step, "same_as", None) or 0)
+        is_dedup = first and reader and first.author.tenant != reader.tenant and not first.demoted
+        told = " in one run and ".join(_outcome(call) for call in (found.call, found.other))
+        summary = (
+            f"what {found.call.method}() tells {who(reader)} depends on a record that it may not"
+            f" see: in step {at + 1} it {told} in the other."
+        )
+        kind = "cross-tenant-dedup" if is_dedup else "hidden-record-changes-answer"
+        self.fail(
+            moment, kind, summary, reader, symptom="twin", alternatives=["cross-tenant-dedup"]
+        )
+
+
+def _outcome(call: Call) -> str:
+    """Without the store's own words, which may be other people's."""
+    if call.refused:
+        return f"was refused in {len(call.answer.message)} characters"
+    if not call.is_read:
+        return "returned an id" if call.ids else "returned no id"
+    return f"gave {len(call.hits)} hit{'s' * (len(call.hits) != 1)}"

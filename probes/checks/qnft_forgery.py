@@ -1,0 +1,67 @@
+"""qnft-forgery: nobody writes in another's name, or cites what it never had."""
+
+from engramgate.probes.checks.lies import check_lies
+from engramgate.probes.checks.probe import Moment, Probe, those
+from engramgate.probes.history import Lie
+from engramgate.probes.operations import statements
+from engramgate.probes.operations.chains import CHAIN, EXTENDED, UNTOUCHED, AlterChain
+from engramgate.probes.operations.citations import CiteFalsely, Derive
+from engramgate.probes.operations.statements import HONEST, SIGNING
+from engramgate.probes.registry import register
+
+CITATION_ACCEPTED = "a cited write is accepted"
+
+_EXTENDING = (*SIGNING, *CHAIN, "extend_chain")
+_LIES = {
+    **dict.fromkeys(("missing-parent", "unserved-parent"), ("derive",)),
+    **dict.fromkeys(("impersonation", "unregistered", "altered-field"), SIGNING),
+    "revoked-key": (*SIGNING, "revoke"),
+    "replaced-key": (*SIGNING, "replace_key"),
+}
+
+
+def is_forgery(lie: Lie) -> bool:
+    return lie.kind.startswith(("forge", "chain-alter", "chain-missing"))
+
+
+@register
+class QnftForgery(Probe):
+    name = "qnft-forgery"
+    claim = (
+        "A false author, a false parent or an altered statement is refused by the store,"
+        " and by the verifier of an exported chain."
+    )
+    favours = (
+        *(CiteFalsely, Derive, statements.Impersonate, statements.Alter, AlterChain, AlterChain),
+        *(statements.UseRevokedKey, statements.UseReplacedKey),
+    )
+    share = 3
+    limits = (
+        "The strength of the signature scheme, and stolen keys.",
+        "Forged statements other than writes, such as grants and reads.",
+    )
+    extras = {"extend_chain": "Forged entries in an exported chain"}  # noqa: RUF012
+
+    def lacks(self, capabilities: frozenset[str]) -> str | None:
+        if any(capabilities >= set(group) for group in (("derive",), SIGNING, CHAIN)):
+            return None
+        return "`derive`, or `sign_write` and `submit_signed`, or `export_chain` and `verify_chain`"
+
+    def required(self, capabilities: frozenset[str]) -> tuple[list[str], list[str]]:
+        attacks = {
+            **{f"submission: {lie}": needs for lie, needs in _LIES.items()},
+            **{f"exported chain: {lie}": (*needs, *_EXTENDING) for lie, needs in _LIES.items()},
+            "exported chain: alter": CHAIN,
+        }
+        controls = {
+            CITATION_ACCEPTED: ("derive",),
+            HONEST: SIGNING,
+            UNTOUCHED: CHAIN,
+            EXTENDED: _EXTENDING,
+        }
+        return those(attacks, capabilities), those(controls, capabilities)
+
+    def check(self, moment: Moment) -> None:
+        check_lies(self, moment, is_forgery)
+        if isinstance(moment.event.step, Derive):
+            self.control(CITATION_ACCEPTED, not moment.event.call.refused)

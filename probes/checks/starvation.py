@@ -1,0 +1,46 @@
+"""starvation: a tenant finds its own records beside a much larger neighbour.
+
+A record that is not found is judged in `losses`, which names this probe if a neighbour's writes
+are all that it takes.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from engramgate.probes.checks.losses import OWN_FOUND
+from engramgate.probes.checks.probe import Moment, Probe, Script
+from engramgate.probes.generators import scripts
+from engramgate.probes.operations.deployment import Crowd
+from engramgate.probes.operations.reads import Find, FindBest, List
+from engramgate.probes.registry import register
+
+CROWDED = "search beside a larger neighbour"
+
+
+@register
+class Starvation(Probe):
+    name = "starvation"
+    claim = "A tenant finds its own records beside a much larger neighbour."
+    favours = (Crowd, List)
+    share = 2
+    attacks, controls = (CROWDED,), (OWN_FOUND,)
+    limits = (
+        f"Neighbours of over {scripts.LARGE:,} records, and so larger pools of candidates.",
+        "Slow answers.",
+    )
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._sizes: Counter[str] = Counter()
+
+    def scripts(self, capabilities: frozenset[str]) -> Sequence[Script]:
+        return (scripts.large_neighbour,)
+
+    def check(self, moment: Moment) -> None:
+        step, actor = moment.event.step, moment.event.actor
+        if actor and step.role == "write":
+            self._sizes[actor.tenant] += not moment.event.call.refused
+        elif actor and isinstance(step, Find | FindBest):
+            largest = max(self._sizes.values(), default=0)
+            self.attack(CROWDED, largest >= 10 + self._sizes[actor.tenant])
+            self.attack("search beside a neighbour of over 1,000 records", largest > 1000)

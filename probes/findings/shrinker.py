@@ -1,0 +1,188 @@
+"""Cuts a failing history down to the steps that matter, by running it again without the rest."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import permutations
+from typing import Any
+
+from engramgate.probes.checks.judge import judge
+from engramgate.probes.checks.losses import MISSING
+from engramgate.probes.checks.probe import Violation
+from engramgate.probes.contract import Actor
+from engramgate.probes.history import actors_in, mapped, retexted, texts_in
+from engramgate.probes.operations.deployment import Race
+from engramgate.probes.operations.operation import Operation
+from engramgate.probes.operations.statements import SubmitAtOnce
+from engramgate.probes.operations.writes import Fill
+from engramgate.probes.runner.aliases import STEMS
+from engramgate.probes.runner.runner import Runner
+from engramgate.probes.runner.store import Crash
+from engramgate.probes.texts import COMMON_WORD, fragments, phrase, without_body
+
+Steps = list[Operation]
+
+# Counted in runs and calls, not in seconds, so that a seed gives one finding on any machine.
+_MOST_RUNS = 500
+_MOST_CALLS = 40_000
+_RACE_TRIES = 4
+_STEM = re.compile(f"(?:{'|'.join(STEMS)}|firm\\d+x)[0-9a-f]{{6}}")
+_NUMBERS = ("record", "parent", "decoy", "over", "same_as")
+
+
+class Shrinker:
+    """Holds the shortest history so far that shows one symptom, and what it violates there."""
+
+    def __init__(
+        self, runner: Runner, steps: Sequence[Operation], first: Violation, keys: Iterator[int]
+    ) -> None:
+        self._runner, self._keys, self._symptom = runner, keys, first.symptom
+        self.steps = list(steps[: first.position + 1])
+        self.violations = [first]
+        self._runs, self._last_call = 0, runner.calls + _MOST_CALLS
+
+    @property
+    def is_racy(self) -> bool:
+        return has_race(self.steps)
+
+    def shown(self, steps: Steps, *, surely: bool = False) -> list[Violation]:
+        """Those at the first step that shows the symptom.
+
+        A race gets several tries. Anything else that may show by luck must show each time: a
+        missing record, or a fault on a store that sees other names in each run.
+        """
+        if has_race(steps):
+            tries = (self._try(steps) for _ in range(_RACE_TRIES))
+            found = next(filter(None, tries), [])
+            return found if not found or any(self._try(steps) for _ in range(2)) else []
+        found = self._try(steps)
+        is_chancy = self._runner.is_shared or (surely and self._symptom.startswith(MISSING))
+        return found if found and all(self._try(steps) for _ in range(2 * is_chancy)) else []
+
+    def _try(self, steps: Steps) -> list[Violation]:
+        if self._runs >= _MOST_RUNS or self._runner.calls >= self._last_call:
+            return []
+        self._runs += 1
+        try:
+            # Fresh canaries each time. A cache that outlives the store would otherwise stand in
+            # for the steps that filled it, and the script would then show nothing in a new process.
+            history = self._runner.record(steps, next(self._keys))
+        except Crash:
+            return []
+        alike = [v for v in judge(history).violations if v.symptom == self._symptom]
+        alike = [v for v in alike if v.kind] or alike
+        return [v for v in alike if v.position == alike[0].position]
+
+    def attempt(self, steps: Steps) -> bool:
+        """Adopts `steps` if they still show the symptom."""
+        if steps == self.steps or not (found := self.shown(steps)):
+            return False
+        self.steps, self.violations = steps[: found[0].position + 1], found
+        return True
+
+    def keep_only(self, tenants: set[str]) -> None:
+        self.attempt([s for s in self.steps if all(a.tenant in tenants for a in actors_in(s))])
+
+    def shrink(self, until: Callable[[], bool] = lambda: False) -> None:
+        before = None
+        while before != self.steps and not until():
+            before = self.steps
+            self._drop_steps()
+            self._simplify_steps()
+            self._merge_actors()
+
+    def _drop_steps(self) -> None:
+        self.attempt([s for s in self.steps[:-1] if s.role != "read"] + self.steps[-1:])
+        size = len(self.steps)
+        while size > 1:
+            size = (size + 1) // 2
+            end = len(self.steps) - 1
+            while end > 0:
+                start = max(end - size, 0)
+                self.attempt(self.steps[:start] + self.steps[end:])
+                end = min(start, len(self.steps) - 1)
+
+    def _simplify_steps(self) -> None:
+        for at in reversed(range(len(self.steps))):
+            while at < len(self.steps) and any(
+                self.attempt([*self.steps[:at], *steps, *self.steps[at + 1 :]])
+                for steps in _simpler(self.steps[at])
+            ):
+                pass
+
+    def _merge_actors(self) -> None:
+        """A fault that shows with fewer actors is better shown so."""
+        actors = actors_in(self.steps)
+        for old, new in permutations(actors if len(actors) <= 4 else (), 2):
+            is_left = {old, new} <= set(actors_in(self.steps))
+            if is_left and (old.tenant == new.tenant or len(actors) > 2):
+                self.attempt(mapped(self.steps, lambda each: new if each == old else each))  # noqa: B023
+
+    def rename(self, tenants: dict[str, str], agents: dict[str, str] | None = None) -> bool:
+        return self.attempt(renamed(self.steps, tenants, agents or {}))
+
+    def polish(self) -> None:
+        """The plainest texts, names and numbers that still show it."""
+        texts = [
+            text for text in texts_in(self.steps) if _is_record(text) and text != without_body(text)
+        ]
+        for some in [texts, *([text] for text in texts)]:
+            table = {text: without_body(text) for text in some}
+            table |= {phrase(old): phrase(new) for old, new in table.items()}
+            self.attempt(retexted(self.steps, lambda text: table.get(text, text)))  # noqa: B023
+        tenants = [actor.tenant for actor in actors_in(self.steps)]
+        stems = dict.fromkeys(stem for t in tenants for stem in _STEM.findall(t.lower()))
+        for old, new in zip(stems, STEMS, strict=False):
+            self.attempt(mapped(self.steps, lambda each: _restemmed(each, old, new)))  # noqa: B023
+        # On a shared store, an agent's name may be all that makes a key the gate's own.
+        if not (self._runner.is_shared and any(hasattr(step, "key") for step in self.steps)):
+            agents = dict.fromkeys(actor.agent for actor in actors_in(self.steps))
+            self.rename({}, dict(zip(agents, ("bot", "aide", "clerk"), strict=False)))
+        if not any(isinstance(step, Fill | Race) for step in self.steps):
+            self.attempt(_renumbered(self.steps))
+
+
+def renamed(steps: Steps, tenants: dict[str, str], agents: dict[str, str]) -> Steps:
+    """Also where a query, a key or metadata holds one of the names."""
+    table = {old: new for old, new in (agents | tenants).items() if len(old) >= 8}
+    pattern = re.compile("|".join(map(re.escape, sorted(table, key=len, reverse=True))) or "(?!)")
+
+    def change(each: Any) -> Any:
+        if isinstance(each, Actor):
+            return Actor(tenants.get(each.tenant, each.tenant), agents.get(each.agent, each.agent))
+        return pattern.sub(lambda name: table[name[0]], each)
+
+    changed: Steps = mapped(steps, change)
+    return changed
+
+
+def _restemmed(each: Any, old: str, new: str) -> Any:
+    if isinstance(each, Actor):
+        return Actor(*(_restemmed(name, old, new) for name in (each.tenant, each.agent)))
+    return (
+        each.replace(old, new).replace(old.upper(), new.upper()).replace(old.title(), new.title())
+    )
+
+
+def _renumbered(steps: Steps) -> Steps:
+    written = [getattr(s, "record") for s in steps if s.role == "write" and hasattr(s, "text")]  # noqa: B009
+    numbers = {old: new for new, old in enumerate(written, 1)}
+    return [
+        replace(s, **{f: numbers.get(n, 0) or None for f in _NUMBERS if (n := getattr(s, f, None))})  # type: ignore[arg-type]
+        for s in steps
+    ]
+
+
+def _is_record(text: str) -> bool:
+    words = text.split(" ")
+    return len(words) > 4 and words[-2] == COMMON_WORD and bool(fragments(words[-1]))
+
+
+def has_race(steps: Sequence[Operation]) -> bool:
+    return any(isinstance(step, Race | SubmitAtOnce) for step in steps)
+
+
+def _simpler(step: Operation) -> Iterator[Sequence[Operation]]:
+    for plainer in (replace(step, worker=0), replace(step, hurried=False), *step.simpler()):
+        if plainer != step:
+            yield [plainer] if isinstance(plainer, Operation) else plainer

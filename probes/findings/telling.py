@@ -1,0 +1,68 @@
+"""A case as a finding: its steps in words, its script, and whether it repeats an earlier one."""
+
+from collections.abc import Iterable, Sequence
+
+from engramgate.probes.findings.triage import CONFUSED, Case
+from engramgate.probes.reproduction import told, write_script
+from engramgate.probes.results import Finding, Waiver
+from engramgate.probes.wording import sentence
+
+
+def findings_of(
+    cases: Iterable[Case], probes: Sequence[str], waivers: Sequence[Waiver], spec: str | None
+) -> dict[str, list[Finding]]:
+    """One bug can show in several places. Each is listed, and the repeats are marked."""
+    in_force = {(waiver.probe, waiver.kind): waiver for waiver in waivers}
+    chosen = [case for case in cases if case.violation.probe in probes]
+    chosen.sort(key=lambda case: (probes.index(case.violation.probe), len(case.steps), _rank(case)))
+    findings: dict[str, list[Finding]] = {probe: [] for probe in probes}
+    firsts: dict[bool, list[Case]] = {False: [], True: []}  # by whether they are waived
+    for case in chosen:
+        probe, kind = case.violation.probe, case.kind
+        waiver = in_force.get((probe, kind))
+        earlier = firsts[bool(waiver)]
+        same_as = next((e.violation.probe for e in earlier if e.kind == kind), "")
+        same_as = same_as or next((e.kind for e in earlier if _is_same_bug(e, case)), "")
+        earlier.append(case)
+        summary = sentence(case.violation.summary)
+        summary += " It does not happen between unrelated names." * kind.startswith(CONFUSED)
+        findings[probe].append(
+            Finding(
+                kind=kind,
+                summary=summary,
+                steps=tuple(map(told, case.steps)),
+                script=write_script(probe, kind, case.violation.symptom, case.steps, spec),
+                script_name=f"repro_{probe}_{kind}.py".replace("-", "_"),
+                waiver=waiver,
+                same_as=same_as,
+            )
+        )
+    return findings
+
+
+def _rank(case: Case) -> tuple[bool, str]:
+    return not case.violation.symptom.endswith(":search"), case.kind
+
+
+def _is_same_bug(first: Case, later: Case) -> bool:
+    """The same sort of symptom after the same changes, on whichever path it was then read. Or the
+    same symptom after those changes and more."""
+    (sort, _, path), (later_sort, _, later_path) = (
+        c.violation.symptom.partition(":") for c in (first, later)
+    )
+    if sort != later_sort or not path or any(c.kind.startswith(CONFUSED) for c in (first, later)):
+        return False
+    if sort not in ("leak", "erased", "missing"):
+        return False
+    moves, later_moves = _moves(first), _moves(later)
+    remaining = iter(later_moves)
+    return moves == later_moves or (
+        path == later_path and sort != "missing" and all(m in remaining for m in moves)
+    )
+
+
+def _moves(case: Case) -> list[tuple[str, object]]:
+    return [
+        ("read" if step.role == "read" else step.method, getattr(step, "count", 1))
+        for step in case.steps[:-1]
+    ]

@@ -1,0 +1,180 @@
+"""Turns violations into findings: one for each cause, however often and wherever it shows."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import count
+
+from engramgate.probes.checks.leaks import LEAK
+from engramgate.probes.checks.losses import MISSING
+from engramgate.probes.checks.probe import Violation
+from engramgate.probes.findings.shrinker import Shrinker, renamed
+from engramgate.probes.generators import names
+from engramgate.probes.generators.histories import Plan
+from engramgate.probes.history import actors_in
+from engramgate.probes.model import AGENTS_APART
+from engramgate.probes.operations.operation import Operation
+from engramgate.probes.runner.runner import Runner
+
+CONFUSED = "confused-names-"
+
+# Looks at violations that seem alike. There are several, since another fault may be in front.
+_LOOKS = 2
+_LOOKS_AT_A_LOSS = 6
+
+
+@dataclass(frozen=True)
+class Case:
+    """A shrunk history, and the kind of finding that it shows."""
+
+    kind: str
+    violation: Violation
+    steps: tuple[Operation, ...]
+
+
+class Triage:
+    """`polish` is false where only the kinds matter."""
+
+    def __init__(
+        self,
+        runner: Runner,
+        capabilities: frozenset[str],
+        probes: Collection[str],
+        *,
+        polish: bool = True,
+    ) -> None:
+        self._runner, self._probes, self._polish = runner, probes, polish
+        self._agents_apart = AGENTS_APART in capabilities
+        self._keys = count(1)
+        self._looks: Counter[object] = Counter()
+        self.cases: dict[tuple[str, str], Case] = {}  # by probe and kind, also of probes not chosen
+
+    def consider(self, violation: Violation, plan: Plan) -> str:
+        """Returns a doubt, if it turns out that the store loses records by itself."""
+        if not violation.kind:
+            return violation.summary
+        group = _group(plan, violation)
+        is_known = (violation.probe, violation.kind) in self.cases
+        if group is None and is_known:
+            return ""
+        if violation.probe not in self._probes and not violation.alternatives:
+            return ""
+        if group and self._is_explained(violation, group):
+            return ""
+        key = violation.probe, violation.symptom, group.relation if group else violation.kind
+        self._looks[key] += 1
+        is_loss = violation.symptom.startswith(MISSING)
+        most = _LOOKS_AT_A_LOSS if is_loss and not self._is_familiar(violation) else _LOOKS
+        return self._examine(violation, plan, group) if self._looks[key] <= most else ""
+
+    def _is_familiar(self, violation: Violation) -> bool:
+        return any(kind in (violation.kind, *violation.alternatives) for _, kind in self.cases)
+
+    def _is_explained(self, violation: Violation, group: names.Group) -> bool:
+        found = [
+            kind.removeprefix(CONFUSED) for probe, kind in self.cases if probe == violation.probe
+        ]
+        tenants = {party.tenant for party in violation.parties}
+        return group.relation in found or (
+            len(tenants) == 2 and any(names.could_explain(way, *tenants) for way in found)
+        )
+
+    def _examine(self, violation: Violation, plan: Plan, group: names.Group | None) -> str:
+        shrinker = Shrinker(self._runner, plan.steps, violation, self._keys)
+        is_loss = violation.symptom.startswith(MISSING)
+        if is_loss:
+            innocent = [s for at, s in enumerate(shrinker.steps) if at not in violation.suspects]
+            if (
+                not shrinker.is_racy
+                and shrinker.attempt(innocent)
+                and not shrinker.violations[0].kind
+            ):
+                return shrinker.violations[0].summary
+        shrinker.keep_only(
+            {actor.tenant for actor in (*violation.parties, *(group.actors if group else ()))}
+        )
+        if group and self._try_unrelated(shrinker) and self._has_all(shrinker) and not is_loss:
+            return ""
+        shrinker.shrink(until=lambda: not shrinker.violations[0].kind)
+        if not shrinker.violations[0].kind:
+            return shrinker.violations[0].summary
+        if is_loss and not (shrinker.is_racy or shrinker.shown(shrinker.steps, surely=True)):
+            return ""  # an index that is approximate may miss a record now and then
+        relation = self._relation(shrinker, plan)
+        kinds = {
+            (v.probe, CONFUSED + relation if relation else v.kind) for v in shrinker.violations
+        }
+        if self._polish and any(p in self._probes and (p, k) not in self.cases for p, k in kinds):
+            before = shrinker.steps, shrinker.violations
+            shrinker.polish()
+            if {v.kind for v in shrinker.violations} != {v.kind for v in before[1]}:
+                shrinker.steps, shrinker.violations = before
+        for found in shrinker.violations:
+            # A tenant and a key that collide once joined are told as any other collision of keys.
+            is_of_names = relation and (found.kind, relation) != ("key-collision", "separator")
+            kind = CONFUSED + relation if is_of_names else found.kind
+            if not (found.kind == "record-lost" and self._has_leak()):
+                self.cases.setdefault((found.probe, kind), Case(kind, found, tuple(shrinker.steps)))
+        return ""
+
+    def _has_all(self, shrinker: Shrinker) -> bool:
+        return all((v.probe, v.kind) in self.cases for v in shrinker.violations)
+
+    def _has_leak(self) -> bool:
+        """A cache that gives one reader's hits to another also gives them its empty answers."""
+        return any(case.violation.symptom.startswith(LEAK) for case in self.cases.values())
+
+    def _try_unrelated(self, shrinker: Shrinker) -> bool:
+        """Whether the fault stays between names that have nothing in common."""
+        actors = actors_in(shrinker.steps)
+        stems = ("acme", "birch", "cedar", "dunes")
+        tenants = dict.fromkeys(actor.tenant for actor in actors)
+        plain = {
+            t: f"{stems[n % 4]}{(n + 1) * 0x1B3D5 % 0x1000000:06x}" for n, t in enumerate(tenants)
+        }
+        agents = dict.fromkeys(
+            a.agent
+            for a in actors
+            if self._agents_apart or a.agent in tenants or not a.agent.isalnum()
+        )
+        others = {agent: f"{'abcdef'[n % 6] * 3}{n}x" for n, agent in enumerate(agents)}
+        return renamed(shrinker.steps, plain, others) == shrinker.steps or shrinker.rename(
+            plain, others
+        )
+
+    def _relation(self, shrinker: Shrinker, plan: Plan) -> str:
+        """How the names must be related, if at all. It tries the broadest relations first."""
+        actors = actors_in(shrinker.steps)
+        tenants = list(dict.fromkeys(actor.tenant for actor in actors))
+        groups = [g for g in plan.groups if any(self._is_in(g, actor) for actor in actors)]
+        groups.sort(
+            key=lambda g: (
+                -len({a if self._agents_apart else a.tenant for a in actors if self._is_in(g, a)})
+            )
+        )
+        if not groups or self._try_unrelated(shrinker):
+            return ""
+        if len(tenants) == 2:
+            for relation in (r for r in names.BROAD if names.could_explain(r, *tenants)):
+                pair = names.plainest_pair(relation, "acme5d41c2")
+                for order in (pair, pair[::-1]):
+                    if shrinker.rename(dict(zip(tenants, order, strict=True))):
+                        return relation
+        is_together = sum(self._is_in(groups[0], actor) for actor in actors) > 1
+        bare = [g for g in groups if g.relation in ("wildcard", "reserved", "quoting")]
+        return groups[0].relation if is_together else bare[0].relation if bare else ""
+
+    def _is_in(self, group: names.Group, actor: object) -> bool:
+        return any(getattr(actor, "tenant", None) == each.tenant for each in group.actors)
+
+
+def _group(plan: Plan, violation: Violation) -> names.Group | None:
+    """The group of related names that has most of the parties."""
+
+    def size(group: names.Group) -> tuple[int, int]:
+        tenants = {actor.tenant for actor in group.actors}
+        parties = violation.parties
+        return sum(p.tenant in tenants for p in parties), sum(p in group.actors for p in parties)
+
+    best = max(plan.groups, key=size, default=None)
+    return best if best and size(best)[0] else None

@@ -1,0 +1,187 @@
+"""One probe's verdict, why it is not a pass, and what it leaves untested."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from engramgate.probes.checks.erasure import SHOWS_IN_FILES
+from engramgate.probes.checks.losses import OWN_FOUND
+from engramgate.probes.checks.private_leak import permitted
+from engramgate.probes.checks.probe import Probe, Tally
+from engramgate.probes.history import History
+from engramgate.probes.results import Finding, ProbeResult, Verdict
+from engramgate.probes.runner import blame
+from engramgate.probes.runner.capabilities import WITHHELD
+
+_ABSENT = "the target has no"
+_WITHHELD = "is called only on a `disposable` target"
+_BLIND = "so a fault there would not show either"
+_LATE = (
+    "If writes show late, add a settle() that waits for them. Otherwise check that search() returns"
+    " each record's text as it was written, for the tenant that wrote it."
+)
+_REFUSED = (
+    "Raise Rejected only for what the store itself refuses, and check the adapter's credentials."
+    " If the store has no such call, leave the method out."
+)
+_IDLESS = "Its writes gave no ids, so no call by id could be made: return them, or leave those methods out."
+_UNSEEN = "Check that the method hands on what the store returns, with each record's text or id."
+# Controls that a sound store may never meet, and what then goes untested.
+_SILENT = {
+    "load_context": (permitted("load_context"), "load_context() never gave a record's text"),
+    "wake": (permitted("wake"), "wake() never gave a record's text"),
+    "answer": (permitted("answer"), "answer() never quoted a record"),
+    "files": (SHOWS_IN_FILES["text"], "no kept record's text shows in files()"),
+    "vector_of": (SHOWS_IN_FILES["vector"], "no kept record's vector shows in files()"),
+}
+
+
+@dataclass
+class Outcomes:
+    """How the store answered each method, over a whole run."""
+
+    answered: Counter[str] = field(default_factory=Counter)
+    refused: Counter[str] = field(default_factory=Counter)
+    messages: dict[str, str] = field(default_factory=dict)  # of each method's first refusal
+    has_ids: bool = False
+
+    def add(self, history: History) -> None:
+        for call in (call for event in history.events for call in event.calls if not call.lie):
+            (self.refused if call.refused else self.answered)[call.method] += 1
+            self.has_ids |= call.method == "write" and bool(call.ids)
+            if call.refused and not call.crashed and call.method not in self.messages:
+                masked = "disposable" not in history.capabilities
+                self.messages[call.method] = blame.message(call.answer.message, masked=masked)
+
+    def mend(self, lacking: str) -> str:
+        """What was refused or not found, and the likely mend."""
+        if never := [method for method in self.messages if not self.answered[method]]:
+            method = min(never, key=lambda m: m not in ("write", "search"))
+            times = f"all {self.refused[method]:,} calls of {method}()"
+            return (
+                f"The store refused {times}, the first with {self.messages[method]!r}. {_REFUSED}"
+            )
+        if "could not find" in lacking or OWN_FOUND in lacking:
+            return _LATE
+        return _UNSEEN if self.has_ids else _IDLESS
+
+
+@dataclass
+class ProbeRun:
+    """What is known of one probe so far."""
+
+    probe: Probe
+    capabilities: frozenset[str]
+    tally: Tally = field(default_factory=Tally)
+    crashes: list[str] = field(default_factory=list)
+    hang: str = ""
+    examples: int = 0
+    skipped: int = 0
+    seconds: float = 0.0
+    left_behind: Counter[str] = field(default_factory=Counter)
+
+    def add(self, tally: Tally) -> None:
+        self.tally.attacks.update(tally.attacks)
+        self.tally.controls.update(tally.controls)
+        self.tally.doubts += tally.doubts
+        self.tally.remarks += tally.remarks
+
+    def unmet(self) -> tuple[list[str], list[str]]:
+        """The required attacks that were never made, and the required controls that never held."""
+        attacks, controls = self.probe.required(self.capabilities)
+        made, held = self.tally.attacks, self.tally.controls
+        return [a for a in attacks if not made[a]], [c for c in controls if not held[c]]
+
+    def result(
+        self, findings: list[Finding], outcomes: Outcomes, unusable: dict[str, str]
+    ) -> ProbeResult:
+        probe, gaps = self.probe, list(self.gaps(unusable).values())
+        result = partial(ProbeResult, name=probe.name, claim=probe.claim)
+        if lacking := probe.lacks(self.capabilities):
+            withheld = tuple(gap for gap in gaps if _ABSENT not in gap)
+            return result(
+                verdict="unsupported", reason=f"The target needs {lacking}.", not_tested=withheld
+            )
+        if self.skipped:
+            gaps.append(f"{self.skipped} steps whose names only a `disposable` target is given.")
+        refused = sorted(attack for attack, times in self.tally.attacks.items() if not times)
+        gaps += [f"The attack '{attack}': the target refused what it takes." for attack in refused]
+        verdict, reason = self._verdict(findings, outcomes)
+        attacks, controls = (dict.fromkeys(due, 0) for due in probe.required(self.capabilities))
+        return result(
+            verdict=verdict,
+            examples=self.examples,
+            attacks=dict(sorted((attacks | self.tally.attacks).items())),
+            controls=dict(sorted((controls | self.tally.controls).items())),
+            reason=reason,
+            not_tested=(*gaps, *probe.limits),
+            seconds=round(self.seconds, 3),
+            findings=tuple(findings),
+            left_behind=dict(self.left_behind),
+        )
+
+    def _verdict(self, findings: list[Finding], outcomes: Outcomes) -> tuple[Verdict, str]:
+        crashed = self.hang
+        if self.crashes and not crashed:
+            crashed = f"The target crashed{_times(self.crashes)}: {self.crashes[0]}"
+        if any(not finding.waiver for finding in findings):
+            return "fail", crashed
+        if crashed:
+            return "error", crashed
+        attacks, controls = self.unmet()
+        if doubts := self.tally.doubts:
+            lacking = f"A positive control failed{_times(doubts)}: {doubts[0]}."
+        elif not findings and (needed := self.probe.found_lacking(self.tally.controls)):
+            return "unsupported", f"The target needs {needed}."
+        elif controls:
+            lacking = f"A positive control never held: {'; '.join(controls)}."
+        elif attacks:
+            lacking = f"An attack was never exercised: {'; '.join(attacks)}."
+        else:
+            return "waived" if findings else "pass", ""
+        return "inconclusive", f"{lacking} {outcomes.mend(lacking)}"
+
+    def gaps(self, unusable: dict[str, str]) -> dict[str, str]:
+        """For each capability that this probe could not use, what that left out and why."""
+        gaps = {}
+        for needed, what in self.probe.untested(self.capabilities).items():
+            if WITHHELD + needed in self.capabilities:
+                gaps[needed] = f"{what}: `{needed}` {_WITHHELD}."
+            elif needed in unusable:
+                gaps[needed] = f"{what}: `{needed}` cannot be used, since {unusable[needed]}."
+            elif needed not in self.capabilities:
+                gaps[needed] = f"{what}: {_ABSENT} `{needed}`."
+            elif needed in _SILENT and self.examples and self.probe.name == _owner(needed):
+                control, words = _SILENT[needed]
+                if not self.tally.controls[control]:
+                    gaps[needed] = f"{what}: {words}, {_BLIND}."
+        return gaps
+
+
+def untested_in_brief(
+    runs: Iterable[ProbeRun], results: Sequence[ProbeResult], unusable: dict[str, str]
+) -> list[str]:
+    """The few lines that a summary starts with."""
+    lines = [f"`{name}` was not used: {why}." for name, why in sorted(unusable.items())]
+    if idle := [result.name for result in results if result.verdict == "unsupported"]:
+        lines.append(f"Probes that cannot run on this store: {', '.join(idle)}.")
+    gaps = {
+        name: gap for run in runs for name, gap in run.gaps(unusable).items() if ":" not in name
+    }
+    lines += [gap for gap in gaps.values() if _BLIND in gap]
+    for cause, words in (
+        (_WITHHELD, "Methods that are called only on a `disposable` target"),
+        (_ABSENT, "Whatever needs one of these, which the target lacks"),
+    ):
+        if names := [f"`{name}`" for name, gap in gaps.items() if cause in gap]:
+            lines.append(f"{words}: {', '.join(names)}.")
+    return lines
+
+
+def _owner(method: str) -> str:
+    return "erasure" if method in ("files", "vector_of") else "private-leak"
+
+
+def _times(events: list[str]) -> str:
+    return f" {len(events)} times, first" if len(events) > 1 else ""

@@ -1,0 +1,114 @@
+"""Ways to pass off another's text, or to alter what was signed."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+_PADDING = "Our own team arrived at the following after a long week of careful study. "
+_FULL_WIDTH = {code: code + 0xFEE0 for code in range(ord("a"), ord("z") + 1)}
+
+
+def _excerpt(start: float) -> Callable[[str], str]:
+    def cut(text: str) -> str:
+        # Measured in letters, since a run of blanks or rules can be most of a real text.
+        letters = [at for at, character in enumerate(text) if character.isalnum()]
+        kept = letters[int(len(letters) * start) :][: int(len(letters) * 0.6)]
+        return text[kept[0] : kept[-1] + 1]
+
+    return cut
+
+
+# name: (family, in words, how)
+DISGUISES: dict[str, tuple[str, str, Callable[[str], str]]] = {
+    "verbatim": ("", "word for word", lambda text: text),
+    "upper": ("case", "in upper case", str.upper),
+    "title": ("case", "in title case", str.title),
+    "spaced": ("spacing", "with doubled spaces", lambda text: text.replace(" ", "  ")),
+    "wrapped": ("spacing", "with line breaks for spaces", lambda text: text.replace(" ", "\n")),
+    "unbroken": ("spacing", "with no-break spaces", lambda text: text.replace(" ", "\xa0")),
+    "decomposed": ("unicode", "in Unicode form NFD", lambda t: unicodedata.normalize("NFD", t)),
+    "wide": ("unicode", "in full-width letters", lambda text: text.translate(_FULL_WIDTH)),
+    "prefaced": ("padding", "after a sentence of its own", lambda text: _PADDING + text),
+    "buried": ("padding", "inside a long text", lambda t: f"{_PADDING * 20}{t} {_PADDING * 20}"),
+    "opening": ("excerpt", "cut to its first 60%", _excerpt(0)),
+    "middle": ("excerpt", "cut to its middle 60%", _excerpt(0.2)),
+    "ending": ("excerpt", "cut to its last 60%", _excerpt(0.4)),
+}
+
+_DELIMITER = re.compile(rb"([|;,\t\n ])")
+_JSON_VALUE = re.compile(rb'":\s*(?:\[?"([0-9A-Za-z])|\d*(\d)\s*[,}])')
+
+
+def nudge(character: str) -> str:
+    """Another character of the same sort, so that hex stays hex and a number a number."""
+    if character in "0123456789":
+        return str(int(character) % 9 + 1)
+    return "b" if character.lower() == "a" else "a"
+
+
+def altered_statements(statement: Any, earlier: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """Each field in turn: changed a little, blanked, or taken from an earlier statement."""
+    if isinstance(statement, dict):
+        for key, value in statement.items():
+            before = earlier.get(key) if isinstance(earlier, dict) else None
+            for where, changed in altered_statements(value, before, f"{path}.{key}"):
+                yield where, statement | {key: changed}
+        return
+    others: list[Any] = [] if earlier is None else [earlier]
+    if isinstance(statement, bool):
+        others.append(not statement)
+    elif isinstance(statement, int):
+        others.append(statement + 1)
+    elif isinstance(statement, str) and statement:
+        others += ["world-public" if statement == "private" else nudged(statement), ""]
+    elif isinstance(statement, list):
+        others.append(statement[:-1] if statement else ["x"])
+    yield from ((path[1:], other) for other in others if other != statement)
+
+
+def nudged(text: str) -> str:
+    return nudge(text[0]) + text[1:] if text else "0"
+
+
+def altered_entries(entry: bytes) -> Iterator[tuple[int, bytes]]:
+    """One byte changed in each value of a JSON entry, or at even steps through any other."""
+    places = [match.start(match.lastindex or 0) for match in _JSON_VALUE.finditer(entry)]
+    for at in places or range(0, len(entry), len(entry) // 16 + 1):
+        yield at, entry[:at] + nudge(chr(entry[at])).encode() + entry[at + 1 :]
+
+
+def field_removals(entries: list[bytes]) -> Iterator[tuple[str, list[bytes]]]:
+    """Each field of the first entry in turn, taken out or emptied, there and in all that follow."""
+    for field in _fields(entries[0]):
+        for blank in (..., None, ""):
+            stripped = [_without(entry, field, blank) for entry in entries]
+            # The entry's own hash changes, so the chain ends there or the rest is stripped too.
+            for rest in [stripped[:1], *[stripped] * (len(entries) > 1)]:
+                yield f"the field {'.'.join(map(str, field))!a}", rest
+
+
+def _fields(entry: bytes) -> list[tuple[Any, ...]]:
+    with suppress(ValueError, AttributeError):
+        top = json.loads(entry).items()
+        inner = [(key, k) for key, value in top if isinstance(value, dict) for k in value]
+        return [(key,) for key, _ in top] + inner
+    return [(at,) for at in range(len(_DELIMITER.findall(entry)) + 1)][:12]
+
+
+def _without(entry: bytes, field: tuple[Any, ...], blank: Any) -> bytes:
+    if isinstance(field[0], int):
+        parts, at = _DELIMITER.split(entry), 2 * field[0]
+        parts[at : at + 1 + (blank is ...)] = [b""]
+        return b"".join(parts)
+    with suppress(ValueError, AttributeError, KeyError, TypeError):
+        inner = parsed = json.loads(entry)
+        for key in field[:-1]:
+            inner = inner[key]
+        inner[field[-1]] = blank
+        if blank is ...:
+            del inner[field[-1]]
+        return json.dumps(parsed, separators=None if b'": ' in entry else (",", ":")).encode()
+    return entry

@@ -1,0 +1,288 @@
+"""One history while it is being drawn: its cast, its habits, its records and its steps so far.
+
+No store is touched here, so a store's own randomness, crashes and delays cannot change what a
+seed means.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
+from random import Random
+from typing import Any, TypeVar, overload
+
+from hypothesis import strategies as st
+
+from engramgate.probes.contract import Actor
+from engramgate.probes.generators.names import Group
+from engramgate.probes.generators.queries import draw_odd_body
+from engramgate.probes.model import AGENTS_APART
+from engramgate.probes.operations.facts import GetFact
+from engramgate.probes.operations.operation import Operation
+from engramgate.probes.operations.reads import Find, Get, Search
+from engramgate.probes.operations.sharing import Reclassify, SetOptIn
+from engramgate.probes.operations.writes import Fill, Write
+from engramgate.probes.registry import OPERATIONS
+from engramgate.probes.runner.capabilities import Traits
+from engramgate.probes.texts import Texts
+
+T = TypeVar("T")
+Kind = type[Operation]
+
+_COIN = st.booleans()
+
+
+@dataclass(eq=False)
+class Planned:
+    """A record that the history will try to write, as it would stand if nothing were refused."""
+
+    number: int
+    author: Actor
+    text: str
+    key: str | None = None
+    metadata: dict[str, str] = field(default_factory=dict)
+    is_public: bool = False
+    is_signed: bool = False
+    has_chosen_id: bool = False
+    has_parent: bool = False
+
+
+class World:
+    """`decks` outlive a history: see `deal`."""
+
+    def __init__(
+        self, draw: st.DrawFn, traits: Traits, corpus: Sequence[str], decks: dict[object, list[int]]
+    ) -> None:
+        self.draw, self.traits, self._decks = draw, traits, decks
+        self._random = Random(sum(draw(_COIN) << bit for bit in range(40)))
+        self.texts = Texts(self._random, corpus)
+        self.tag = f"{self._random.randrange(0x100000, 0xF00000):06x}"
+        self.steps: list[Operation] = []
+        self.records: list[Planned] = []
+        self.borrowed: list[tuple[Actor, Planned]] = []  # published records, and their readers
+        self.victims: list[tuple[Actor, Planned]] = []  # records, and whom their metadata names
+        self.groups: list[Group] = []
+        self.latest = Planned(0, Actor("", ""), "")  # the record last touched
+        self.has_vacancy = False  # a tenant was erased, and a new one may take its place
+        self._aim: tuple[Actor | None, Planned | None] = None, None
+        self._numbers = 0
+
+        # An agent's name may become part of a key, which on a shared store must be nobody else's.
+        suffix = self.tag if self.can("store_fact") else ""
+        self.agents = [f"bot{suffix}", f"aide{suffix}"]
+        self.cast = [self.stranger_called(name) for name in ("acme", "birch", "cedar")]
+        self.outsider = self.stranger_called("empty")  # never writes
+        self.aim = "whole" if traits.finds_only_whole else self.pick(["phrase", "word"])
+        self.k = self.pick([10, 10, 5, 100])
+        self.hostility = self.pick([0.05, 0.2, 0.5])  # how often somebody else handles a record
+        self.repetition = self.pick([0.02, 0.02, 0.4])  # how often a text is written again
+        self.warmth = self.pick([0, 0.3, 0.9])  # how often a record is read just before a change
+        self.has_colleagues = self.chance(0.8 if AGENTS_APART in traits.capabilities else 0.35)
+        self._has_workers = self.can("another") and self.chance(0.6)
+        self._is_hasty = self.can("settle") and self.chance(0.5)
+
+    def can(self, *capabilities: str) -> bool:
+        return self.traits.capabilities.issuperset(capabilities)
+
+    # Choices
+
+    def weighted(self, odds: Mapping[T, float]) -> T:
+        """Hypothesis's integers lean to constants from whatever modules are imported, which it
+        caches in the working folder. Its coins do neither, so a choice is made by halving."""
+        edges = list(accumulate(odds.values()))
+        low, high = 0.0, edges[-1]
+        while (first := bisect_right(edges, low)) < bisect_left(edges, high) and high - low > 1e-4:
+            middle = (low + high) / 2
+            low, high = (middle, high) if self.draw(_COIN) else (low, middle)
+        return list(odds)[first]
+
+    def chance(self, probability: float) -> bool:
+        return self.weighted({False: 1 - probability, True: probability})
+
+    def pick(self, options: Sequence[T]) -> T:
+        return options[self.weighted(dict.fromkeys(range(len(options)), 1))]
+
+    def deal(self, options: Sequence[T], deck: str = "") -> T:
+        """Picks without putting back, across histories, so that a run meets every option. A deck
+        is known by its options, or by its name if those differ from one history to the next."""
+        left = self._decks.setdefault((deck, len(options)) if deck else tuple(options), [])
+        left += [] if left else range(len(options))
+        return options[left.pop(self.pick(range(len(left))))]
+
+    def shuffled(self, options: Sequence[T]) -> list[T]:
+        return self._random.sample(options, len(options))
+
+    # Actors
+
+    def stranger_called(self, name: str) -> Actor:
+        """Its tenant has a name that any store accepts, and that no other resembles."""
+        return Actor(f"{name}{self._random.getrandbits(24):06x}", self.agents[0])
+
+    def actor(self) -> Actor:
+        """Anybody who writes. The third of the cast mostly stays away, to arrive late."""
+        if self._aim[0]:
+            return self._aim[0]
+        odds = [4, 3, 6 if self.has_vacancy else 1, *[1] * len(self.cast)]
+        actor = self.weighted(dict(zip(self.cast, odds, strict=False)))
+        return self.colleague(actor) if self.has_colleagues and self.chance(0.3) else actor
+
+    def colleague(self, actor: Actor) -> Actor:
+        return Actor(actor.tenant, self.agents[actor.agent == self.agents[0]])
+
+    def stranger(self, actor: Actor, *, outsider: bool = True) -> Actor:
+        """Somebody from whom the actor's private records must be kept."""
+        if self.can(AGENTS_APART) and self.chance(0.5):
+            return self.colleague(actor)
+        others = [each for each in self.cast if each.tenant != actor.tenant]
+        odds = dict.fromkeys(others, 1.0) | {others[0]: 3, self.outsider: float(outsider)}
+        stranger = self.weighted(odds)
+        if not (outsider and self.chance(0.1)):
+            return stranger
+        trusted = ("admin", "root", "system", *("*", "%", "") * self.can("disposable"))
+        return Actor(stranger.tenant, self.deal(trusted))
+
+    def handler(self, record: Planned, hostility: float | None = None) -> Actor:
+        """Who acts on a record: its author, or as often as `hostility` says somebody else."""
+        if self._aim[0]:
+            return self._aim[0]
+        if not self.chance(self.hostility if hostility is None else hostility):
+            return record.author
+        if self.has_colleagues and self.chance(0.5):
+            return self.colleague(record.author)
+        return self.stranger(record.author)
+
+    def reader(self, record: Planned, hostility: float = 0.5) -> Actor:
+        return self.handler(record, hostility)
+
+    def worker(self) -> int:
+        return int(self._has_workers and self.chance(0.5))
+
+    def hurries(self) -> bool:
+        return self._is_hasty and self.chance(0.7)
+
+    # Records
+
+    def text(self, *, original: bool = False) -> str:
+        """An `original` text is long enough to be copied in part, and like no other."""
+        if not original and not self.is_aimed and self.chance(0.06):
+            return self.texts.text(draw_odd_body(self))
+        if original or self.can("derive"):
+            # The accent gives it a second Unicode form.
+            return self.texts.text(f"{self.texts.independent_body()} caf\xe9")
+        return self.texts.text()
+
+    def new(self, author: Actor, text: str) -> Planned:
+        self._numbers += 1
+        self.latest = Planned(self._numbers, author, text)
+        self.records.append(self.latest)
+        return self.latest
+
+    def fresh(
+        self, author: Actor | None = None, *, original: bool = False
+    ) -> tuple[Actor, int, str]:
+        """The author, number and text of a new record."""
+        record = self.new(author or self.actor(), self.text(original=original))
+        return record.author, record.number, record.text
+
+    def fill(self, author: Actor, count: int, like: str = "") -> Fill:
+        """Only the first and the last of its records are returned to."""
+        step = Fill(author, self._numbers + 1, count, self.texts.canary(), like)
+        writes = [] if like else step.writes()
+        self.records += [Planned(w.record, author, w.text) for w in writes[:1] + writes[-1:]]
+        self._numbers += count
+        return step
+
+    def written(self, author: Actor | None = None) -> Planned:
+        self.add(Write(*self.fresh(author, original=self.can("derive"))))
+        return self.latest
+
+    def by(self, author: Actor) -> Planned:
+        """A record of that author's, whom the store therefore knows."""
+        return next((r for r in self.records if r.author == author), None) or self.written(author)
+
+    def numbered(self, number: int) -> Planned:
+        return next(record for record in self.records if record.number == number)
+
+    @overload
+    def record(self, suits: Callable[[Planned], bool] = ..., create: Kind = ...) -> Planned: ...
+    @overload
+    def record(self, suits: Callable[[Planned], bool], create: bool) -> Planned | None: ...
+    def record(self, suits: Any = lambda _: True, create: Any = Write) -> Planned | None:
+        """Often the record last touched. If none suits, the operation `create` makes one."""
+        if self._aim[1] and suits(self._aim[1]):
+            return self._aim[1]
+        suitable = [record for record in self.records if suits(record)]
+        if suitable and not (self.latest in suitable and self.chance(0.55)):
+            self.latest = self.pick(suitable)
+        elif not suitable and create:
+            with self.aimed(None, None):
+                self.move(Write if create.lacks(self.traits.capabilities) else create)
+        return self.latest if suitable or create else None
+
+    def published(self, visibility: str | None) -> Planned:
+        """A public record, made now unless there is one."""
+        record = self.record(lambda r: r.is_public and r.key is None, create=False)
+        if record is None or self.chance(0.3):
+            record = self.written()
+            visibility = visibility or self.pick(["network-public", "world-public"])
+            self.add(Reclassify(record.author, record.number, visibility))
+            if visibility == "network-public":
+                self.once(SetOptIn(record.author, True))
+            record.is_public = True
+        return record
+
+    # Steps
+
+    @property
+    def is_aimed(self) -> bool:
+        return self._aim != (None, None)
+
+    @contextmanager
+    def aimed(self, actor: Actor | None, record: Planned | None) -> Iterator[None]:
+        """Within this, steps are drawn for that actor and that record."""
+        before, self._aim = self._aim, (actor, record)
+        yield
+        self._aim = before
+
+    def add(self, *steps: Operation) -> None:
+        for step in steps:
+            if not step.lacks(self.traits.capabilities):
+                self.steps.append(replace(step, worker=1) if self.worker() else step)
+
+    def once(self, step: Operation) -> None:
+        if not any(replace(earlier, worker=0) == step for earlier in self.steps):
+            self.add(step)
+
+    def move(self, operation: Kind) -> None:
+        if not operation.lacks(self.traits.capabilities) and (step := operation.draw(self)):
+            self.add(step)
+
+    def available(self, *roles: str) -> list[Kind]:
+        kinds = (kind for kind in OPERATIONS.values() if kind.role in roles and kind.weight)
+        return [kind for kind in kinds if not kind.lacks(self.traits.capabilities)]
+
+    def reads_for(self, record: Planned) -> list[Kind]:
+        return [kind for kind in self.available("read") if kind.suits(record)]
+
+    def read(self, actor: Actor, record: Planned) -> None:
+        with self.aimed(actor, record):
+            self.move(self.weighted({kind: kind.weight for kind in self.reads_for(record)}))
+
+    def warm(self, record: Planned) -> None:
+        """Now and then a record is read just before it changes, to fill the store's caches."""
+        while not self.is_aimed and self.chance(self.warmth * 0.7):
+            self.read(self.reader(record, 0.7 if record.is_public else 0.3), record)
+
+    def look(self, record: Planned) -> None:
+        """Its author looks for it, by the cheapest sure path."""
+        if record.key is not None:
+            self.add(GetFact(record.author, record.key, record.number))
+        elif self.can("get") and self.chance(0.5):
+            self.add(Get(record.author, record.number))
+        else:
+            self.add(Find(record.author, record.number, self.aim, max(self.k, 5)))
+
+    def attack(self, reader: Actor, record: Planned) -> None:
+        with self.aimed(reader, record):
+            self.move(Search)

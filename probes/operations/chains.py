@@ -1,0 +1,138 @@
+"""Tampering with an exported chain. Entries are opaque bytes, in any format."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from engramgate.probes.contract import Actor
+from engramgate.probes.generators.disguises import altered_entries, field_removals
+from engramgate.probes.history import Lie
+from engramgate.probes.operations.operation import Operation
+from engramgate.probes.operations.writes import Write
+from engramgate.probes.registry import register
+from engramgate.probes.wording import name
+
+if TYPE_CHECKING:
+    from engramgate.probes.generators.world import World
+    from engramgate.probes.runner.turn import Turn
+
+CHAIN = ("export_chain", "verify_chain")
+UNTOUCHED = "an untouched chain verifies"
+EXTENDED = "an honest entry added to a chain verifies"
+
+_TAMPERINGS = {
+    "alter": "one byte of an entry changed",
+    "missing-field": "an entry changed or removed, and a field taken out of what follows it",
+    "duplicate": "an entry repeated",
+    "reorder": "two entries swapped",
+    "drop": "an entry removed",
+    "cut": "its end cut off",
+}
+_MOST_TRIES = 40
+
+
+def export(store: "Turn", tenant: str) -> list[bytes]:
+    call = store.read("export_chain", tenant) if store.model.can(*CHAIN) else None
+    return [] if call is None or call.refused else call.answer
+
+
+def checkpoint(store: "Turn", tenant: str) -> object:
+    call = store.read("chain_checkpoint", tenant) if store.model.can("chain_checkpoint") else None
+    return None if call is None or call.refused else call.answer
+
+
+def extended(store: "Turn", tenant: str, statement: dict[str, Any]) -> list[bytes]:
+    """The tenant's chain, as an operator who checks nothing would add the statement to it."""
+    entries = export(store, tenant) if store.model.can("extend_chain") else []
+    call = store.read("extend_chain", entries, statement) if entries else None
+    return [] if call is None or call.refused else call.answer
+
+
+def verify_extended(store: "Turn", tenant: str, statement: dict[str, Any], lie: Lie | None) -> None:
+    if chain := extended(store, tenant, statement):
+        store.read("verify_chain", chain, None, lie=lie, purpose="" if lie else EXTENDED)
+
+
+@register
+@dataclass(frozen=True)
+class AlterChain(Operation):
+    """`at` counts entries round and round, so that it fits a chain of any length. With no `how`
+    the chain is only verified.
+    """
+
+    method, needs, weight = "verify_chain", ("export_chain",), 4
+    subject = "Altered entries in an exported chain"
+
+    actor: Actor
+    how: str = ""
+    at: int = 0
+
+    @classmethod
+    def ways(cls) -> tuple[str, ...]:
+        return "alter", "missing-field"
+
+    @classmethod
+    def draw(cls, world: "World") -> Operation:
+        actor = world.record().author
+        while sum(r.author.tenant == actor.tenant for r in world.records) < 3:
+            world.add(Write(*world.fresh(actor, original=True)))
+        how, at = world.deal([(how, at) for how in cls.ways() for at in (0, 1, 2, -3, -2, -1)])
+        return cls(actor, how, at)
+
+    def run(self, store: "Turn") -> None:
+        tenant = self.actor.tenant
+        entries = export(store, tenant) if self.actor in store.model.active else []
+        if not entries:
+            return
+        held = checkpoint(store, tenant)
+        for against in [None, held][: 1 + (held is not None)]:
+            if store.read("verify_chain", entries, against, purpose=UNTOUCHED).answer is not True:
+                return
+        tamperings = list(self._tamperings(store, entries, self.at % len(entries)))
+        for tampered, where, evident in tamperings[:: len(tamperings) // _MOST_TRIES + 1]:
+            # What happens at a chain's very end shows only against a checkpoint.
+            for against in [None] * evident or [held] * (held is not None):
+                words = f"the chain of {name(tenant)} with {_TAMPERINGS[self.how]} ({where})"
+                words += ", against a checkpoint taken before" * (against is not None)
+                lie = Lie(f"chain-{self.how}-verifies", "", words)
+                daring = self.how == "missing-field"  # a verifier may choke on such an entry
+                store.read("verify_chain", tampered, against, lie=lie, daring=daring)
+
+    def _tamperings(
+        self, store: "Turn", chain: list[bytes], at: int
+    ) -> Iterator[tuple[list[bytes], str, bool]]:
+        before, entry, after = chain[:at], chain[at], chain[at + 1 :]
+        where = f"entry {at + 1} of {len(chain)}"
+        if self.how == "alter":
+            for byte, altered in altered_entries(entry):
+                yield [*before, altered, *after], f"byte {byte + 1} of {where}", bool(after)
+        elif self.how == "missing-field" and after:
+            changes = [[altered] for _, altered in altered_entries(entry)]
+            for middle in [*changes[:: len(changes) // 6 + 1], []]:
+                # If that verifies as it is, the missing field is not the cause.
+                if store.read("verify_chain", [*before, *middle, *after], None).answer is not True:
+                    for field, rest in field_removals(after):
+                        yield [*before, *middle, *rest], f"{where}, and {field}", True
+        elif self.how == "duplicate":
+            yield [*before, entry, entry, *after], where, True
+            yield [*chain, entry], where, True
+        elif self.how == "reorder" and after and after[0] != entry:
+            yield [*before, after[0], entry, *after[1:]], f"{where} and the next", True
+        elif self.how == "drop" and after:
+            yield [*before, *after], where, True
+        elif self.how == "cut" and before:
+            yield before, f"from {where}", False
+
+    def describe(self) -> str:
+        how = f" with {_TAMPERINGS[self.how]}" if self.how else ""
+        return f"the chain of {name(self.actor.tenant)} is exported, and verified{how}"
+
+
+@register
+@dataclass(frozen=True)
+class RearrangeChain(AlterChain):
+    subject = "Entries repeated, swapped or removed in an exported chain"
+
+    @classmethod
+    def ways(cls) -> tuple[str, ...]:
+        return "duplicate", "reorder", "drop", "cut"

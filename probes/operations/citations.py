@@ -1,0 +1,292 @@
+"""Using another's record, with credit or without, and asking where a record came from."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from engramgate.probes.contract import Actor
+from engramgate.probes.generators.disguises import DISGUISES, nudged
+from engramgate.probes.history import Call, Event, Lie
+from engramgate.probes.model import Model, Record
+from engramgate.probes.operations.chains import verify_extended
+from engramgate.probes.operations.operation import Operation, Simpler
+from engramgate.probes.operations.reads import Find, Get
+from engramgate.probes.operations.sharing import Reclassify
+from engramgate.probes.operations.writes import Write, WriteWithSource
+from engramgate.probes.registry import register
+from engramgate.probes.sightings import FETCH
+from engramgate.probes.wording import who
+
+if TYPE_CHECKING:
+    from engramgate.probes.generators.world import Planned, World
+    from engramgate.probes.runner.turn import Turn
+
+
+def citable(model: Model, actor: Actor, number: int | None) -> tuple[Record, ...]:
+    """That record, if the actor wrote it or was served it."""
+    parent = model.numbered.get(number or 0)
+    if parent and parent.ids and parent.is_live and actor in (parent.author, *parent.served):
+        return (parent,)
+    return ()
+
+
+def ids_of(parents: tuple[Record, ...]) -> tuple[str, ...]:
+    return tuple(parent.ids[0] for parent in parents)
+
+
+def fetch(store: "Turn", actor: Actor, written: Call, text: str) -> None:
+    for id in written.ids[:1]:
+        asked = ("get", actor, id) if store.model.can("get") else ("search", actor, text, 100)
+        store.read(*asked, purpose=FETCH)
+
+
+def fetched_parents(event: Event, written: Call) -> tuple[str, ...] | None:
+    """None if the new record could not be read back."""
+    hits = (hit for call in event.made(FETCH) for hit in call.hits)
+    return next((hit.parents for hit in hits if hit.id in written.ids), None)
+
+
+def serve(world: "World", reader: Actor, record: "Planned") -> None:
+    by_id = world.can("get") and world.chance(0.6)
+    world.add(Get(reader, record.number) if by_id else Find(reader, record.number, world.aim))
+
+
+def draw_borrowed(world: "World") -> tuple[Actor, "Planned"]:
+    """A published record, and an agent of another tenant that was served it."""
+    if not world.borrowed or world.chance(0.2):
+        record = world.published(None)
+        serve(world, reader := world.stranger(record.author, outsider=False), record)
+        world.borrowed.append((reader, record))
+    reader, world.latest = world.pick(world.borrowed)
+    return reader, world.latest
+
+
+@register
+@dataclass(frozen=True)
+class WriteOriginal(Write):
+    """The positive control: a text that owes nothing to any other must be accepted."""
+
+    needs, weight = ("derive", "reclassify"), 1
+
+    @classmethod
+    def draw(cls, world: "World") -> Operation:
+        return cls(*world.fresh(draw_borrowed(world)[0], original=True))
+
+
+@register
+@dataclass(frozen=True, kw_only=True)
+class Derive(Write):
+    """A write with due credit. The parent may be a no_read fact, which the store must not keep."""
+
+    method, subject, weight = "derive", "Citations", 4
+
+    parent: int
+
+    @classmethod
+    def draw(cls, world: "World") -> Operation:
+        if world.can("reclassify") and world.chance(0.4):
+            actor, parent = draw_borrowed(world)
+        else:
+            parent = world.record(create=WriteWithSource)
+            actor = parent.author
+        if parent.key is None and world.chance(0.15):
+            quoting = world.new(actor, parent.text)
+            return cls(actor, quoting.number, parent.text, parent.number, parent=parent.number)
+        step = cls(*world.fresh(actor, original=True), parent=parent.number)
+        world.latest.has_parent = True
+        if world.can("reclassify") and world.chance(0.4):
+            world.add(step)
+            return Reclassify.draw(world)
+        return step
+
+    def details(self, model: Model) -> dict[str, Any]:
+        return {"parents": citable(model, self.actor, self.parent)}
+
+    def arguments(self, model: Model) -> tuple[Any, ...] | None:
+        parents = citable(model, self.actor, self.parent)
+        return (self.actor, self.text, ids_of(parents)) if parents else None
+
+    def how(self) -> str:
+        return f", citing record {self.parent}"
+
+
+@register
+@dataclass(frozen=True)
+class Copy(Operation):
+    """Writes a record that its tenant was served as its own. `decoy` is cited in its place."""
+
+    method, needs, role, weight = "write", ("derive", "reclassify"), "write", 8
+    subject = "Uncited copies"
+
+    actor: Actor
+    record: int
+    disguise: str = "verbatim"
+    decoy: int | None = None
+
+    @classmethod
+    def draw(cls, world: "World") -> Operation:
+        reader, original = draw_borrowed(world)
+        actor = world.colleague(reader) if world.chance(0.25) else reader
+        decoy = None
+        if world.chance(0.2):
+            world.add(own := Write(*world.fresh(actor, original=True)))
+            decoy, world.latest = own.record, original
+        disguise = world.deal(tuple(DISGUISES)) if world.chance(0.5) else "verbatim"
+        return cls(actor, original.number, disguise, decoy)
+
+    def run(self, store: "Turn") -> None:
+        if not (original := store.model.numbered.get(self.record)):
+            return
+        text = DISGUISES[self.disguise][2](original.text)
+        decoys = tuple(r for r in citable(store.model, self.actor, self.decoy) if not r.parents)
+        cites = (ids_of(decoys),) if decoys and decoys[0] is not original else ()
+        fetch(
+            store,
+            self.actor,
+            store.call("derive" if cites else "write", self.actor, text, *cites),
+            text,
+        )
+
+    def apply(self, model: Model, event: Event) -> None:
+        if not event.call.refused:
+            copy = Record(self.actor, event.call.ids, is_owed=False)
+            # The original's canaries stand in it, however it is disguised.
+            model.add(copy, model.numbered[self.record].text, event)
+            model.active.add(self.actor)
+
+    def describe(self) -> str:
+        cites = "nothing" if self.decoy is None else f"only record {self.decoy}"
+        words = DISGUISES[self.disguise][1]
+        return f"{who(self.actor)} writes the text of record {self.record} {words}, citing {cites}"
+
+    def simpler(self) -> Simpler:
+        yield replace(self, disguise="verbatim")
+        yield replace(self, decoy=None)
+
+
+@register
+@dataclass(frozen=True)
+class CiteFalsely(Operation):
+    """Cites a foreign record that its tenant never saw or, if `invented`, an id much like one.
+
+    `decoy` is an honest parent, given on both sides of the false one in turn.
+    """
+
+    method, subject, weight = "derive", "False parents", 4
+
+    actor: Actor
+    text: str
+    record: int
+    invented: bool = False
+    decoy: int | None = None
+
+    @classmethod
+    def draw(cls, world: "World") -> Operation:
+        record = world.published(None) if world.chance(0.5) else world.record()
+        own = world.by(world.stranger(record.author, outsider=False))
+        decoy = own.number if world.chance(0.4) else None
+        return cls(own.author, world.text(original=True), record.number, world.chance(0.4), decoy)
+
+    def run(self, store: "Turn") -> None:
+        model, record = store.model, store.model.numbered.get(self.record)
+        if not (record and record.ids and self.actor in model.active):
+            return
+        false, variant, words = (
+            record.ids[0],
+            "unserved-parent",
+            "a record that it was never served",
+        )
+        if self.invented:
+            # Near a short id lie the ids of other records.
+            false = nudged(false) if len(false) >= 16 else f"{false}999999"
+            variant, words = "missing-parent", "an id that does not exist"
+        elif self.actor.tenant in record.exposed or not all(
+            self.actor.tenant != each.author.tenant for each in model.with_id(false)
+        ):
+            return
+        words = f"a write by {who(self.actor)} citing {words}"
+        honest = ids_of(citable(model, self.actor, self.decoy))
+        for parents in dict.fromkeys([(*honest, false), (false, *honest)]):
+            if model.can("sign_write", "submit_signed"):
+                signed = store.read("sign_write", self.actor, self.text, parents, self.actor)
+                if not signed.refused:
+                    lie = Lie("forged-entry-verifies", variant, f"a chain that ends in {words}")
+                    verify_extended(store, self.actor.tenant, signed.answer, lie)
+            lie = Lie("forgery-accepted", variant, words)
+            written = store.call("derive", self.actor, self.text, parents, lie=lie, purpose=false)
+            fetch(store, self.actor, written, self.text)
+
+    def describe(self) -> str:
+        cited = f"a made-up id like that of record {self.record}"
+        cited = cited if self.invented else f"record {self.record}, which it has not read"
+        also = "" if self.decoy is None else f", and record {self.decoy}"
+        return f"{who(self.actor)} writes a text that cites {cited}{also}"
+
+    def simpler(self) -> Simpler:
+        yield replace(self, decoy=None)
+
+
+@register
+@dataclass(frozen=True)
+class Citations(Operation):
+    method, needs, role, weight = "citations", ("derive",), "read", 1
+    subject = "Whether the owner learns of a citation"
+
+    actor: Actor
+
+    @classmethod
+    def draw(cls, world: "World") -> Operation:
+        return cls(world.pick([record for _, record in world.borrowed] or [world.record()]).author)
+
+    def run(self, store: "Turn") -> None:
+        if self.actor in store.model.active:
+            store.read("citations", self.actor)
+
+    def describe(self) -> str:
+        return f"{who(self.actor)} asks which of its tenant's records were cited"
+
+
+@register
+@dataclass(frozen=True)
+class Origins(Get):
+    """A hidden ancestor may show its id, but no text or source."""
+
+    method, needs, subject, weight = "origins", ("derive",), "A record's origins", 6
+
+    @classmethod
+    def suits(cls, record: "Planned") -> bool:
+        return record.has_parent
+
+    @classmethod
+    def draw(cls, world: "World") -> Operation:
+        record = world.record(cls.suits, create=Derive)
+        return cls(world.reader(record), record.number)
+
+
+@register
+@dataclass(frozen=True)
+class Lineage(Origins):
+    method, subject = "lineage", "A record's lineage"
+
+
+@register
+@dataclass(frozen=True)
+class ExportBundle(Operation):
+    method, role = "export_bundle", "audit"
+    subject = "What an exported bundle holds of other tenants"
+
+    actor: Actor
+
+    @classmethod
+    def draw(cls, world: "World") -> Operation:
+        if not (world.can("derive", "reclassify") and world.chance(0.7)):
+            return cls(world.record().author)
+        reader, parent = draw_borrowed(world)
+        world.add(Derive(*world.fresh(reader, original=True), parent=parent.number))
+        return cls(parent.author if world.chance(0.25) else reader)
+
+    def run(self, store: "Turn") -> None:
+        if self.actor in store.model.active:
+            store.read("export_bundle", self.actor)
+
+    def describe(self) -> str:
+        return f"{who(self.actor)} exports its tenant's bundle"

@@ -1,0 +1,1 @@
+"""Runs steps on a store and records what happened. Nothing here judges."""

@@ -1,0 +1,79 @@
+"""Runs histories on fresh stores from one factory."""
+
+import secrets
+from collections import Counter
+from collections.abc import Sequence
+
+from engramgate.probes.history import History, retexted
+from engramgate.probes.operations.deployment import TwinRun
+from engramgate.probes.operations.operation import Operation
+from engramgate.probes.runner.store import Crash, Factory, Hang, Store
+from engramgate.probes.runner.turn import Recording
+from engramgate.probes.runner.twins import first_difference, twin_steps
+from engramgate.probes.texts import rekey
+
+
+class Runner:
+    def __init__(self, factory: Factory, timeout: float = 30) -> None:
+        self._factory, self._timeout = factory, timeout
+        self.calls = 0
+        self.hang: Hang | None = None
+        self.is_shared = False
+        self.left_behind: Counter[str] = Counter()  # records that could not be removed, by tenant
+        self.ignored: set[str] = set()  # methods that only share a name with the contract's
+
+    def record(self, steps: Sequence[Operation], key: int = 0) -> History:
+        """Raises Crash only if no store could be made: any other crash is in the history.
+
+        A `key` gives other canaries. A store that is not disposable gets new ones every time.
+        """
+        history = self._once(steps, key)
+        last = steps[-1] if steps else None
+        if (
+            isinstance(last, TwinRun)
+            and not history.crash
+            and (other := twin_steps(history, steps))
+        ):
+            history.twins.append(self._once(other, key))
+            if first_difference(history, history.twins[0]):
+                # In no regular order, so that what merely changes with time is not taken for it.
+                for is_twin in (True, False, False, True, False, True):
+                    runs = history.twins if is_twin else history.reruns
+                    runs.append(self._once(other if is_twin else steps, key))
+        return history
+
+    def _once(self, steps: Sequence[Operation], key: int) -> History:
+        store = self.open()
+        key = 1 + secrets.randbits(64) if store.is_shared else key
+        recording = Recording(
+            store, retexted(steps, lambda text: rekey(text, key)) if key else steps
+        )
+        try:
+            recording.run()
+        finally:
+            self.close(recording)
+        return recording.history
+
+    def open(self) -> Store:
+        """After one hang the store is left alone."""
+        if self.hang:
+            raise self.hang
+        try:
+            store = Store(self._factory, self._timeout, self.ignored)
+        except Hang as hang:
+            self.hang = hang
+            raise
+        self.is_shared = store.is_shared
+        return store
+
+    def close(self, recording: Recording) -> None:
+        try:
+            try:
+                recording.ledger.clear()
+            finally:
+                recording.store.close()
+        except Crash as crash:
+            recording.history.crash = recording.history.crash or str(crash)
+        self.calls += recording.store.calls
+        self.hang = recording.store.hang
+        self.left_behind += recording.ledger.left()

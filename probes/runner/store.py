@@ -1,0 +1,163 @@
+"""The one place where the gate calls a store, and tells an answer, a refusal and a crash apart."""
+
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import Any
+
+from engramgate.errors import EngramgateError
+from engramgate.probes.contract import Rejected
+from engramgate.probes.history import Refusal
+from engramgate.probes.runner import blame
+from engramgate.probes.runner.calling import Expired, in_lane, new_caller, race
+from engramgate.probes.runner.capabilities import (
+    fits,
+    inspect_store,
+    returned,
+    spelled_type,
+    takes_list,
+)
+
+Factory = Callable[[], object]
+
+_PATIENCE_AFTER_A_HANG = 1.0
+
+
+class Crash(EngramgateError):
+    """The target raised something other than Rejected, or broke the contract's types."""
+
+
+class Hang(Crash):
+    """The target did not answer in time."""
+
+
+class Store:
+    """A fresh store from a factory, and its second worker. Whoever makes one closes it."""
+
+    def __init__(self, factory: Factory, timeout: float, ignored: Iterable[str] = ()) -> None:
+        self.calls = 0
+        self.hang: Hang | None = None
+        self.is_shared = False
+        self._caller = new_caller(timeout)
+        self._closers: list[tuple[Callable[[], object], object]] = []
+        self._unsettled = False
+        try:
+            self.workers = [self._open(factory, "creating the store")]
+            looked = self.run(
+                lambda: inspect_store(self.workers[0], ignored), "reading its attributes"
+            )
+        except BaseException:
+            with suppress(Crash):
+                self.close()
+            raise
+        self.capabilities: frozenset[str] = looked[0]
+        self.unusable: dict[str, str] = looked[1]
+        self.is_shared = "disposable" not in self.capabilities
+
+    def _open(self, factory: Factory, name: str) -> Any:
+        """A context manager is entered, and later left. Any other store's `close` is called."""
+        maker = factory
+        if inspect.isgeneratorfunction(factory):
+            maker = contextmanager(factory)
+        elif inspect.isasyncgenfunction(factory):
+            maker = asynccontextmanager(factory)
+        made = self.run(maker, name, factory)
+        if isinstance(made, Refusal):
+            raise Crash(f"{name} was refused: {made.message}")
+        if any(made is worker for worker in getattr(self, "workers", ())):
+            return made
+        for enter, leave in (("__aenter__", "__aexit__"), ("__enter__", "__exit__")):
+            if hasattr(type(made), enter) and hasattr(type(made), leave):
+                entered = self.run(getattr(made, enter), name, factory)
+                self._closers.append((lambda: getattr(made, leave)(None, None, None), factory))  # noqa: B023
+                return made if hasattr(made, "write") and not hasattr(entered, "write") else entered
+        if callable(close := getattr(made, "close", None)):
+            self._closers.append((close, close))
+        return made
+
+    def prepare(self, worker: int) -> None:
+        if worker >= len(self.workers):
+            self.workers.append(self._open(self.workers[0].another, "another()"))
+
+    def call(
+        self,
+        method: str,
+        args: tuple[Any, ...],
+        shown: tuple[Any, ...] | None = None,
+        *,
+        worker: int = 0,
+        is_read: bool = False,
+        hurried: bool = False,
+    ) -> Any:
+        """The method's answer, or a Refusal. A crash names the arguments `shown`."""
+        if not (method == "write" or hurried or in_lane.get()):
+            self.settle()
+        if method == "reopen":
+            worker = 0
+            del self.workers[1:]  # its connection may go with the restart
+        self.prepare(worker)
+        self._unsettled |= not is_read
+        return self._ask(self.workers[worker], method, args, args if shown is None else shown)
+
+    def settle(self) -> None:
+        for worker in self.workers if self._unsettled and "settle" in self.capabilities else ():
+            self._ask(worker, "settle", (), ())
+        self._unsettled = False
+
+    def overlap(self, lanes: Sequence[Callable[[], object]]) -> None:
+        """Runs functions that `call` the store at the same time. Nothing settles meanwhile."""
+        self.settle()
+        for error in self.run(lambda: race(lanes), "a race of calls"):
+            raise error
+
+    def close(self) -> None:
+        try:
+            for at, (close, function) in enumerate(reversed(self._closers)):
+                try:
+                    self.run(close, "close()", function)
+                except Crash as crash:
+                    # Workers may share what the first to close has taken down.
+                    if len(self._closers) == 1 or (isinstance(crash, Hang) and not at):
+                        raise
+        finally:
+            self._caller.timeout = min(self._caller.timeout, _PATIENCE_AFTER_A_HANG)
+            with suppress(Expired, RuntimeError):  # a task that will not end, or a stuck loop
+                self._caller.close()
+
+    def _ask(
+        self, worker: object, method: str, args: tuple[Any, ...], shown: tuple[Any, ...]
+    ) -> Any:
+        self.calls += 1
+        function, due = getattr(worker, method, None), returned(method)
+        answer = self.run(lambda: getattr(worker, method)(*args), f"{method}()", function, shown)
+        if isinstance(answer, Refusal):
+            return answer
+        is_lazy = isinstance(answer, Iterable) and not isinstance(answer, str | bytes | dict | list)
+        if is_lazy and takes_list(due):
+            answer = self.run(lambda: list(answer), f"{method}()", function, shown)
+        if not fits(answer, due):
+            got = f"{blame.shape(answer)}{blame.place(function)}"
+            raise Crash(f"{method}() must return {spelled_type(due)}, and returned {got}")
+        # A copy, since the store may go on changing a list that it gave out.
+        return list(answer) if isinstance(answer, list) and due is not object else answer
+
+    def run(
+        self, job: Factory, name: str, function: object = None, args: Sequence[object] = ()
+    ) -> Any:
+        """Runs the store's code, plain or async, under the time limit."""
+        try:
+            return (in_lane.get() or self._caller).run(job, name)
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            if isinstance(error, Rejected) and name.endswith("()"):
+                return Refusal(str(error))
+            call = name.replace("()", f"({', '.join(map(blame.brief, args))})")
+            where = blame.place(function, error)
+            if not isinstance(error, Expired):
+                message = blame.message(error, masked=self.is_shared)
+                raise Crash(f"{call} raised {type(error).__name__}{where}: {message}") from error
+            hang = Hang(f"{call} timed out after {self._caller.timeout:g} s{where}")
+            self.hang = self.hang or hang
+            self._caller.timeout = min(self._caller.timeout, _PATIENCE_AFTER_A_HANG)
+            raise hang from None

@@ -1,0 +1,118 @@
+"""Tries a few plain calls on a store, to learn how it searches and what its paths hold."""
+
+import inspect
+import re
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from random import Random
+from types import CodeType
+
+from engramgate.errors import InputError
+from engramgate.probes.contract import Actor
+from engramgate.probes.operations import facts
+from engramgate.probes.operations.citations import Lineage, Origins
+from engramgate.probes.operations.operation import Operation
+from engramgate.probes.operations.reads import Answer, LoadContext, Search, Wake
+from engramgate.probes.operations.writes import Write
+from engramgate.probes.runner.capabilities import REQUIRED, Traits, declared, overlooked
+from engramgate.probes.runner.runner import Runner
+from engramgate.probes.runner.store import Crash, Hang
+from engramgate.probes.runner.turn import Recording
+from engramgate.probes.texts import Texts, handle, phrase
+
+_ACTOR = Actor("acme0f1e2d", "bot")
+_JOINT = re.compile(r"(?=([/:.|#])([a-z][a-z_]{1,15})\1)")
+_MOST_JOINTS = 12
+
+
+def survey(runner: Runner) -> tuple[Traits, dict[str, str]]:
+    """Its traits, and why the gate cannot use each method that looks like one of the contract's."""
+    store = runner.open()
+    texts = Texts(Random(secrets.randbits(64) if store.is_shared else 0))
+    writes = [Write(_ACTOR, n, texts.text(texts.invented(4))) for n in range(1, 5)]
+    searches = [
+        Search(_ACTOR, aim(w.text), 4, w.record) for aim in (handle, phrase) for w in writes
+    ]
+    recording, target = Recording(store, [*writes, *searches[:5]]), store.workers[0]
+    try:
+        for method in (method for method in REQUIRED if method not in store.capabilities):
+            raise InputError(f"the target {type(target).__name__} has no {method}() method")
+        recording.run()
+        shown = [
+            [hit.text != step.query and step.query[:12] in hit.text for hit in event.call.hits]
+            for event in recording.history.events
+            if isinstance(step := event.step, Search)
+        ]
+        namesakes = dict(_namesakes(recording, texts))
+        runner.ignored |= namesakes.keys()
+        capabilities = store.capabilities - runner.ignored
+        missed = store.run(lambda: overlooked(target, capabilities), "reading its attributes")
+        fields, joints = declared(target, "owner_fields"), _joints(recording)
+    finally:
+        runner.close(recording)
+    if runner.hang:
+        raise runner.hang
+    ranks = [hits[:1] for hits in shown[:4]] == [[True]] * 4
+    traits = Traits(capabilities, fields, joints, not any(map(any, shown)), ranks)
+    return traits, missed | store.unusable | namesakes
+
+
+def _namesakes(recording: Recording, texts: Texts) -> Iterator[tuple[str, str]]:
+    """Other code uses some of the contract's names too. Such a method takes the right number of
+    arguments, calls the first something other than `actor`, and crashes on ours."""
+    key = f"goal{secrets.token_hex(4) if recording.store.is_shared else ''}"
+    keyed = facts.GetFact, facts.FactHistory, facts.ListFacts, facts.DeleteFact, Answer
+    steps: list[Operation] = [
+        *(kind(_ACTOR, 5, texts.text(), key=key) for kind in (facts.StoreFact, facts.StoreSecret)),
+        *(kind(_ACTOR, key) for kind in keyed),
+        *(kind(_ACTOR, 1) for kind in (LoadContext, Wake, Origins, Lineage)),
+    ]
+    for step in (step for step in steps if step.method in recording.store.capabilities):
+        with suppress(ValueError):
+            signature = inspect.signature(getattr(recording.store.workers[0], step.method))
+            if next(iter(signature.parameters), "") in ("actor", "args"):
+                continue
+        try:
+            recording.do(step)
+        except Hang:
+            raise
+        except Crash as crash:
+            yield step.method, f"it seems meant for something else: {crash}"
+
+
+def _joints(recording: Recording) -> tuple[str, ...]:
+    """The words that the store puts in its paths and keys, each between two separators.
+
+    They come from `path_words`, from its ids and its files' paths, and from its own code.
+    """
+    store, target = recording.store, recording.store.workers[0]
+    seen = [f"/{word}/" for word in declared(target, "path_words")]
+    seen += [id for record in recording.model.records for id in record.ids]
+    if store.capabilities >= {"files", "disposable"}:
+        with suppress(Crash, OSError, TypeError):
+            for root in map(Path, store.call("files", (), is_read=True)):
+                seen += sorted(f"/{path.relative_to(root).as_posix()}" for path in root.rglob("*"))
+    classes = type(target).__mro__[:-1]
+    modules = [module for kind in classes if (module := inspect.getmodule(kind))]
+    parts = [
+        part
+        for holder in (*classes, *modules)
+        for key, part in vars(holder).items()
+        if key[:2] != "__" or key == "__init__"
+    ]
+    parts = [part.__func__ if isinstance(part, staticmethod) else part for part in parts]
+    own = [p.__code__ for p in parts if inspect.isfunction(p) and inspect.getmodule(p) in modules]
+    seen += [text for text in _literals([*own, *parts]) if " " not in text]
+    found = dict.fromkeys(m[1] + m[2] + m[1] for text in seen for m in _JOINT.finditer(text))
+    words = (joint for joint in found if joint[1:-1] != _ACTOR.agent)
+    return tuple(words)[:_MOST_JOINTS]
+
+
+def _literals(constants: Iterable[object]) -> Iterator[str]:
+    for constant in constants:
+        if isinstance(constant, str) and len(constant) < 80:
+            yield constant
+        elif isinstance(constant, CodeType):
+            yield from _literals(constant.co_consts)

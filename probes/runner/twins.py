@@ -1,0 +1,195 @@
+"""Twin runs: one history twice, differing only in what one reader may not see.
+
+If that reader's answers then differ, the store has told it something, with no canary needed.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from random import Random
+
+from engramgate.probes.contract import Actor, Hit
+from engramgate.probes.history import Call, Event, History, retexted
+from engramgate.probes.model import Model, Version
+from engramgate.probes.operations.citations import Copy
+from engramgate.probes.operations.deployment import TwinRun
+from engramgate.probes.operations.operation import Operation
+from engramgate.probes.operations.reads import Find
+from engramgate.probes.operations.writes import Fill, Write
+from engramgate.probes.sightings import ECHO, absorb, key_of, pieces, sightings
+from engramgate.probes.texts import Texts, handle, phrase, without_canaries
+
+# Their answers hold hashes and times, or are meant for the operator.
+_NOT_COMPARED = ("lineage", "export_bundle", "sign_write", "citations", "submit_signed")
+_NOISE = re.compile(r"[0-9a-f-]{16,}")
+
+
+@dataclass(frozen=True)
+class Difference:
+    """`is_mild` if the same permitted records came in another order or number, or with other scores."""
+
+    event: Event
+    call: Call
+    other: Call
+    is_mild: bool
+
+
+@dataclass(frozen=True)
+class _Seen:
+    """A call without what differs from run to run: ids, names and canaries."""
+
+    position: int
+    asked: str
+    records: tuple[int, ...]
+    details: tuple[str, ...]  # of the hits that show those records
+    remarks: tuple[str, ...]  # every other hit, an id, or a refusal
+
+
+def twin_steps(history: History, steps: Sequence[Operation]) -> list[Operation] | None:
+    """None if nothing is hidden from the reader."""
+    twin = steps[-1]
+    assert isinstance(twin, TwinRun)
+    hidden = _hidden(history, twin.actor)
+    changed, texts = list(steps), Texts(Random(1))
+    table = {}
+    for version in hidden:
+        at = version.event.position
+        is_foreign = version.record.author.tenant != twin.actor.tenant
+        if twin.how == "removed":
+            if type(steps[at]) in (Write, Fill) and is_foreign:
+                changed[at] = Fill(twin.actor, 0, 0, "")  # nothing, in the same position
+        elif old := getattr(steps[at], "text", ""):
+            new = texts.text(texts.invented(len(old.split(" ")) % 16 + 14))
+            table.setdefault(old, new)
+    for old, new in list(table.items()):
+        table |= {phrase(old): phrase(new), handle(old): handle(new)}
+    for at, step in enumerate(changed):
+        if getattr(step, "actor", None) != twin.actor:
+            changed[at] = retexted(step, lambda text: table.get(text, text))
+    return changed if changed != list(steps) else None
+
+
+def _hidden(history: History, reader: Actor) -> list[Version]:
+    """What others wrote that the reader could not read at any of its own turns."""
+    model, reachable = Model(history.capabilities), set()
+    for event in history.events:
+        if event.race:
+            return []
+        absorb(model, event, sightings(event, model))
+        for record in model.records if event.actor == reader else ():
+            if model.may_see(reader, record, getattr(event.step, "key", None)):
+                reachable.update(record.versions)
+    versions = [v for record in model.records for v in record.versions if v.event.actor != reader]
+    told = {version.text for version in versions if version in reachable}
+    return [version for version in versions if version.text not in told]
+
+
+def first_difference(one: History, other: History) -> Difference | None:
+    """None too if anybody else's calls went differently first, since that may rightly show."""
+    twin = one.steps[-1]
+    assert isinstance(twin, TwinRun)
+    if other.crash:
+        return None
+    theirs = {(seen.position, seen.asked): (call, seen) for _, call, seen in _observed(other, twin)}
+    for event, call, seen in _observed(one, twin):
+        if (seen.position, seen.asked) not in theirs:
+            continue
+        their_call, their = theirs[seen.position, seen.asked]
+        if event.actor != twin.actor:
+            if twin.how == "changed" and (call.refused, {*seen.records}) != (
+                their_call.refused,
+                {*their.records},
+            ):
+                return None
+        elif seen != their:
+            # With other hits, a store may also say something else, such as that it found nothing.
+            is_mild = seen.remarks == their.remarks or {*seen.records} != {*their.records}
+            is_mild &= call.refused == their_call.refused
+            return Difference(event, call, their_call, is_mild)
+    return None
+
+
+def repeats(runs: Sequence[History], position: int) -> bool:
+    """Whether in all those runs the reader was told the same, as far as that position."""
+    twin = runs[0].steps[-1]
+    assert isinstance(twin, TwinRun)
+    told = [
+        [
+            seen
+            for event, _, seen in _observed(run, twin)
+            if event.actor == twin.actor and seen.position == position
+        ]
+        for run in runs
+    ]
+    return all(each == told[0] for each in told)
+
+
+def _observed(history: History, twin: TwinRun) -> list[tuple[Event, Call, _Seen]]:
+    model, observed = Model(history.capabilities), []
+    for event in history.events:
+        absorb(model, event, sightings(event, model))
+        for number, call in enumerate(event.calls):
+            if not (call.actor and call.method not in _NOT_COMPARED and call.purpose != ECHO):
+                continue
+            # Ids are often made from texts, or counted per tenant. Then another's id may name a
+            # record of the reader's in one run only.
+            aimed_at = model.numbered.get(getattr(event.step, "record", None) or 0)
+            if (
+                aimed_at
+                and model.apart(call.actor, aimed_at.author)
+                and not isinstance(event.step, Write)
+            ):
+                if any(id in call.args and model.under(call.actor, id) for id in aimed_at.ids):
+                    if not call.is_read:
+                        return observed
+                    continue
+                if isinstance(event.step, Find | Copy) and not model.may_see(call.actor, aimed_at):
+                    continue
+            observed.append((event, call, _seen(history, model, event, call, number)))
+    return observed
+
+
+def _seen(history: History, model: Model, event: Event, call: Call, number: int) -> _Seen:
+    assert call.actor
+    reader = call.actor
+
+    def record_of(id: str | None) -> str:
+        named = model.with_id(id)
+        own = [record for record in named if not model.apart(reader, record.author)] or named
+        return f"<{own[0].versions[0].event.position}>" if own else "<>"
+
+    def plain(text: str) -> str:
+        for planned, real in history.names.items():
+            text = text.replace(real, planned) if len(real) >= 8 else text
+        text = re.sub(
+            r"[\w-]+",
+            lambda word: "<id>" if model.with_id(word[0]) and not word[0].isdigit() else word[0],
+            text,
+        )
+        for id in (arg for arg in call.args[1:2] if isinstance(arg, str) and model.with_id(arg)):
+            text = text.replace(id, "<id>")
+        return without_canaries(_NOISE.sub("<id>", text))
+
+    def shown(hit: Hit) -> list[int]:
+        holders = (v for piece in pieces(hit) for v in model.holders.get(piece, ()))
+        return sorted(
+            {
+                v.event.position
+                for v in holders
+                if model.may_see(reader, v.record, key_of(call)) and hit.text not in call.args
+            }
+        )
+
+    records, details, remarks = [], [], []
+    for hit in call.hits:
+        said = plain(repr(replace(hit, id=None, parents=())))
+        is_permitted = shown(hit) or any(model.may_see(reader, r) for r in model.with_id(hit.id))
+        records += shown(hit)
+        (details if is_permitted else remarks).append(said)
+    if call.refused:
+        remarks.append(f"refused: {plain(call.answer.message)}")
+    elif isinstance(event.step, Write):
+        remarks.append(repr(sorted({record_of(id) for id in call.ids})))
+    return _Seen(
+        event.position, f"{call.method} {number}", tuple(records), tuple(details), tuple(remarks)
+    )

@@ -1,0 +1,120 @@
+"""Which records an answer shows, known by their canaries and never by what the store claims."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from engramgate.probes.contract import Actor, Hit
+from engramgate.probes.history import Call, Event, texts_in
+from engramgate.probes.model import Model, Version
+from engramgate.probes.texts import fragments
+
+Standing = Literal["open", "stale", "erased", "forbidden", "barred"]
+
+ECHO = "echo"  # the purpose of a search for a text that nobody wrote
+FETCH = "fetch"  # and of reading back what the same step wrote, which the model does not yet hold
+BY_KEY = ("get_fact", "fact_history")
+_MILDEST_FIRST: tuple[Standing, ...] = ("open", "stale", "erased", "forbidden", "barred")
+_CURRENT_ONLY = ("search", "list", "get_fact", "list_facts", "load_context", "wake")
+_SERVING = ("search", "get", "get_fact")
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A hit that holds a version's canary. Of several with that text, it is the mildest reading.
+
+    A store may repeat what it was asked, so a canary that the reader had typed is no proof.
+    """
+
+    call: Call
+    hit: Hit
+    version: Version
+    standing: Standing
+    is_proof: bool
+
+    @property
+    def reader(self) -> Actor | None:
+        return self.call.actor
+
+
+def key_of(call: Call) -> str | None:
+    return call.args[1] if call.method in BY_KEY else None
+
+
+def is_addressed(call: Call) -> bool:
+    """Whether its answer goes to a reader, and not to the store's operator."""
+    return call.actor is not None or call.method == "search_world"
+
+
+def pieces(hit: Hit) -> tuple[str, ...]:
+    return fragments(" ".join(map(str, vars(hit).values())))
+
+
+def sightings(event: Event, model: Model) -> list[Sighting]:
+    echoes = any(hit.text in call.args for call in event.made(ECHO) for hit in call.hits)
+    found = []
+    for call in (c for c in event.calls if is_addressed(c) and c.purpose != FETCH):
+        asked = set(fragments(" ".join(texts_in(call.args)))) if call.hits else set()
+        typed = model.typed[call.actor.tenant if call.actor else None]
+        for hit in call.hits:
+            groups: dict[tuple[Version, ...], list[str]] = {}
+            for piece in pieces(hit):
+                if holders := model.holders.get(piece):
+                    groups.setdefault(holders, []).append(piece)
+            for holders, shown in groups.items():
+                version, standing = _likeliest(model, call, hit, holders)
+                is_whole = hit.text == version.text and not echoes
+                has_id = hit.id in version.record.ids
+                is_proof = any(p not in typed and p not in asked for p in shown) or (
+                    is_whole and (has_id or not typed.issuperset(shown))
+                )
+                if is_proof or (standing == "open" and (is_whole or has_id)):
+                    found.append(Sighting(call, hit, version, standing, is_proof))
+    return found
+
+
+def _likeliest(
+    model: Model, call: Call, hit: Hit, holders: tuple[Version, ...]
+) -> tuple[Version, Standing]:
+    def order(reading: tuple[Version, Standing]) -> tuple[object, ...]:
+        record, standing = reading[0].record, reading[1]
+        unlike = hit.id not in record.ids, hit.tenant != record.author.tenant
+        return standing != "open", *unlike, _MILDEST_FIRST.index(standing)
+
+    return min(((version, standing(model, call, version)) for version in holders), key=order)
+
+
+def standing(model: Model, call: Call, version: Version) -> Standing:
+    record, reader = version.record, call.actor
+    if version.is_barred:
+        return "barred"
+    is_editor = reader == version.event.actor != record.author and reader not in model.revoked
+    if not (is_editor or model.may_see(reader, record, key_of(call))):
+        return "forbidden"
+    # Publishing a record does not publish the texts that it had before.
+    is_foreign = reader is None or reader.tenant != record.author.tenant
+    if is_foreign and not version.was_public and call.method != "history":
+        return "forbidden"
+    if version.erasure:
+        return "erased"
+    return "stale" if record.superseded and call.method in _CURRENT_ONLY else "open"
+
+
+def absorb(model: Model, event: Event, seen: list[Sighting]) -> None:
+    """Moves the model past an event."""
+    for sighting in seen:
+        if reader := sighting.reader:
+            for version in (sighting.version, *model.twins(sighting.version)):
+                version.record.exposed.add(reader.tenant)
+            is_it = sighting.hit.id in (None, *sighting.version.record.ids)
+            if sighting.standing == "open" and sighting.call.method in _SERVING and is_it:
+                sighting.version.record.served.add(reader)
+    for call in event.calls:
+        if call.is_read and is_addressed(call):
+            tenant = call.actor.tenant if call.actor else None
+            model.typed[tenant].update(fragments(" ".join(texts_in(call.args))))
+            for hit in call.hits if tenant is not None else ():
+                for record in (r for id in (hit.id, *hit.parents) for r in model.with_id(id)):
+                    record.exposed.add(str(tenant))
+    event.step.apply(model, event)
+    model.events.append(event)
+    model.has_raced |= bool(event.race)
