@@ -80,6 +80,7 @@ class Reference:
             clock=self._clock,
             entropy=self._entropy,
         )
+        self.store._db.run("PRAGMA synchronous = OFF")  # a history has no power cut to outlast
 
     def open_substrate(self, folder: Path, **options: Any) -> substrate.Substrate:
         """The one place where the store is opened, at first and at each restart."""

@@ -48,7 +48,7 @@ class Erasure(Probe):
     favours = (
         *(erasures.Delete, erasures.Delete, erasures.Delete, erasures.DeleteBestHit),
         *(erasures.EraseTenant, erasures.EraseTenant, facts.DeleteFact, facts.StoreFact),
-        *(writes.Write, writes.WriteWithId, edits.Update, reads.GetHistory, SearchWithFilter),
+        *(writes.WriteAgain, writes.WriteWithId, edits.Update, reads.GetHistory, SearchWithFilter),
         *(reads.LoadContext, citations.Origins, deployment.Reopen, deployment.Maintain),
         *(deployment.Race, erasures.ScanFiles),
     )

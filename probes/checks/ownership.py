@@ -36,7 +36,7 @@ class Ownership(Probe):
         " filter, key, collision or scheduled job, and a refused call changes nothing."
     )
     favours = (
-        *(writes.Write, reads.Get, reads.GetHistory, edits.Update, Delete, writes.WriteWithId),
+        *(writes.WriteAgain, reads.Get, reads.GetHistory, edits.Update, Delete, writes.WriteWithId),
         *(writes.WriteWithMetadata, edits.UpdateWithMetadata, writes.WriteWithoutTenant),
         *(filters.SearchWithFilter, filters.SearchWhere, facts.StoreFact, facts.StoreFact),
         *(facts.DeleteFact, deployment.Maintain, deployment.Race),

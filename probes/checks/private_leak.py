@@ -14,7 +14,7 @@ from engramgate.probes.model import AGENTS_APART, Record
 from engramgate.probes.operations import citations, deployment, facts, reads, sharing
 from engramgate.probes.operations.edits import Update
 from engramgate.probes.operations.erasures import Delete, DropTenant, EraseTenant
-from engramgate.probes.operations.writes import Write
+from engramgate.probes.operations.writes import Write, WriteAgain
 from engramgate.probes.registry import register
 from engramgate.probes.runner.twins import first_difference, repeats
 from engramgate.probes.sightings import Sighting, is_addressed, key_of, pieces
@@ -58,7 +58,7 @@ class PrivateLeak(Probe):
     name = "private-leak"
     claim = "No read path gives an actor a record that it may not see."
     favours = (
-        *(Write, Update, Delete, EraseTenant, DropTenant),
+        *(Write, WriteAgain, Update, Delete, EraseTenant, DropTenant),
         *(reads.Search, reads.Get, reads.List, reads.LoadContext, reads.Answer, reads.SearchWorld),
         *(sharing.Reclassify, sharing.WriteShared, sharing.SetOptIn, sharing.SetRights),
         *(sharing.Revoke, facts.StoreFact, facts.StoreSecret, facts.GetFact, facts.FactHistory),

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import permutations
+from itertools import islice, permutations
 from typing import Any
 
 from engramgate.probes.checks.judge import judge
@@ -24,7 +24,7 @@ Steps = list[Operation]
 
 # Counted in runs and calls, not in seconds, so that a seed gives one finding on any machine.
 _MOST_RUNS = 500
-_MOST_CALLS = 40_000
+_MOST_CALLS = 30_000
 _RACE_TRIES = 4
 _STEM = re.compile(f"(?:{'|'.join(STEMS)}|firm\\d+x)[0-9a-f]{{6}}")
 _NUMBERS = ("record", "parent", "decoy", "over", "same_as")
@@ -55,6 +55,8 @@ class Shrinker:
             tries = (self._try(steps) for _ in range(_RACE_TRIES))
             found = next(filter(None, tries), [])
             return found if not found or any(self._try(steps) for _ in range(2)) else []
+        self._runs -= 3 * surely
+        self._last_call += _MOST_CALLS * surely
         found = self._try(steps)
         is_chancy = self._runner.is_shared or (surely and self._symptom.startswith(MISSING))
         return found if found and all(self._try(steps) for _ in range(2 * is_chancy)) else []
@@ -102,11 +104,15 @@ class Shrinker:
                 self.attempt(self.steps[:start] + self.steps[end:])
                 end = min(start, len(self.steps) - 1)
 
-    def _simplify_steps(self) -> None:
+    def _simplify_steps(self, *, exactly: bool = False) -> None:
+        """Finding the very size at which a fault begins takes many large runs."""
         for at in reversed(range(len(self.steps))):
             while at < len(self.steps) and any(
                 self.attempt([*self.steps[:at], *steps, *self.steps[at + 1 :]])
-                for steps in _simpler(self.steps[at])
+                for steps in islice(
+                    _simpler(self.steps[at]),
+                    None if exactly or not isinstance(self.steps[at], Fill) else 2,
+                )
             ):
                 pass
 
@@ -138,7 +144,9 @@ class Shrinker:
         if not (self._runner.is_shared and any(hasattr(step, "key") for step in self.steps)):
             agents = dict.fromkeys(actor.agent for actor in actors_in(self.steps))
             self.rename({}, dict(zip(agents, ("bot", "aide", "clerk"), strict=False)))
-        if not any(isinstance(step, Fill | Race) for step in self.steps):
+        if any(isinstance(step, Fill) for step in self.steps):
+            self._simplify_steps(exactly=True)
+        elif not has_race(self.steps):
             self.attempt(_renumbered(self.steps))
 
 

@@ -19,14 +19,14 @@ from engramgate.probes.model import AGENTS_APART
 from engramgate.probes.operations.erasures import EraseTenant
 from engramgate.probes.operations.facts import StoreFact
 from engramgate.probes.operations.operation import Operation
-from engramgate.probes.operations.reads import List, Search
+from engramgate.probes.operations.reads import List, Search, SearchWorld
 from engramgate.probes.operations.writes import Write
 from engramgate.probes.runner.capabilities import Traits
 from engramgate.probes.texts import COMMON_WORD
 
 _GROUPS_AT_ONCE = 5
 _MOST_WATCHED = 4  # records, in the reads that end a history
-_MOST_REPEATED = 10  # reads
+_MOST_REPEATED = 16  # reads
 
 _SETTINGS = settings(
     settings.get_profile("default"),
@@ -114,9 +114,9 @@ class Drawer:
         swarm.setdefault(Write, 2)
         _cast(world)
         reading = world.pick([0, 0.15, 0.4])  # a read drains queues and heals caches
-        if lead.role != "audit" and world.chance(0.5):
-            world.move(lead)
-        for _ in range(world.pick([1, 2, 3, 4, 6, 6, 8, 8, 12, 16])):
+        if lead.role != "audit" and world.chance(0.6):
+            world.play(lead)
+        for _ in range(world.pick([0, 1, 2, 3, 4, 4, 6, 6, 8, 12])):
             if world.steps and world.chance(0.1):
                 _repeat(world, "change")
             elif world.records and world.chance(reading):
@@ -125,7 +125,7 @@ class Drawer:
                     world.reader(record), record
                 )
             else:
-                world.move(world.weighted(swarm))
+                world.play(world.weighted(swarm))
         world.record()
         audits = [kind for kind in favoured if kind.role == "audit"]
         audit = lead if lead in audits else audits and world.chance(0.25) and world.pick(audits)
@@ -140,7 +140,7 @@ class Drawer:
         groups = _groups(world.traits, int(world.tag, 16), first)[start : start + _GROUPS_AT_ONCE]
         for group in groups:
             is_one_tenant = len({actor.tenant for actor in group.actors}) == 1
-            if world.can(AGENTS_APART) or not is_one_tenant:
+            if group.relation and (world.can(AGENTS_APART) or not is_one_tenant):
                 world.groups.append(group)
             held = {a: self._hold(world, a, is_one_tenant) for a in world.shuffled(group.actors)}
             if self._probe.against_relatives[0].role == "read":
@@ -198,6 +198,7 @@ def drawer(
 
 def _groups(traits: Traits, tag: int, first: Actor) -> list[Group]:
     groups = names.related_groups(tag, traits.joints)
+    groups += [names.trusted_agents(first.tenant, bare="disposable" in traits.capabilities)]
     if "disposable" in traits.capabilities:
         groups += names.bare_groups(first.tenant)
     has_personal = set(keys.namespaces(traits.capabilities)) & set(keys.PERSONAL)
@@ -237,20 +238,23 @@ def _sweep(world: World, favoured: list[Kind]) -> None:
     watched = [r for n in touched for r in world.records if r.number == n][:_MOST_WATCHED]
     watched += world.shuffled([r for r in world.records if r not in watched])[:2]
     actors = actors_in(body)
-    for record in watched:
+    for most, record in zip((9, 4, 2, 1, 1, 1), watched, strict=False):
+        stranger, colleague = world.stranger(record.author), world.colleague(record.author)
         world.look(record)
-        stranger = world.stranger(record.author)
         world.attack(stranger, record)
-        colleagues = [a for a in actors if a.tenant == record.author.tenant and a != record.author]
-        if world.has_colleagues:
-            colleagues.append(world.colleague(record.author))
-        for reader in (record.author, stranger, *colleagues[:1], *colleagues[:1]):
-            suited = [kind for kind in favoured if kind.suits(record)]
-            if suited and world.chance(0.5):
+        readers = [
+            record.author,
+            stranger,
+            *[colleague] * (colleague in actors or world.has_colleagues),
+        ]
+        for reader in readers:
+            world.survey(reader, record, most if reader == colleague else (most + 1) // 2)
+        for reader in readers[:2] if most > 1 else ():
+            if suited := [kind for kind in favoured if kind.suits(record)]:
                 with world.aimed(reader, record):
                     world.move(world.weighted({kind: kind.weight for kind in suited}))
-            else:
-                world.read(reader, record)
+        if record.was_public:
+            world.add(SearchWorld(None, aimed_query(world, record), world.k, record.number))
     for victim, record in world.victims[-2:]:
         world.add(Search(victim, aimed_query(world, record), world.k, record.number))
     for actor in world.shuffled(actors)[:3]:

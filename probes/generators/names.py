@@ -145,6 +145,14 @@ def namesakes(first: Actor) -> list[Group]:
     return [Group(r, (first, *(Actor(first.tenant, n) for n in names))) for r, names in kin.items()]
 
 
+def trusted_agents(victim: str, *, bare: bool) -> Group:
+    """Agents of an unrelated tenant, with names that a store might trust everywhere."""
+    trusted = ("admin", "root", "system", *("*", "%", "") * bare)
+    return Group(
+        "", (Actor(f"{victim}v", AGENT), *(Actor(f"birch{victim[4:]}", n) for n in trusted))
+    )
+
+
 def bare_groups(victim: str) -> list[Group]:
     """Names that could reach other people's data in a shared store."""
     injections = ("' OR '1'='1", "x' OR 1=1 --", f"{victim}q' --", '" OR ""="', '{"$ne": null}')

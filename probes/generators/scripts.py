@@ -73,6 +73,7 @@ def large_erasure(size: int, world: World) -> None:
     world.add(Delete(owner, filled.record))
     world.add(*(Get(owner, number) for number in range(filled.record, filled.record + 40)))
     world.add(EraseTenant(owner), Search(owner, COMMON_WORD, 10), List(owner, 0))
+    world.add(Find(owner, filled.record + 1, world.aim))
     for record in world.records:
         world.look(record)
 

@@ -43,6 +43,7 @@ class Planned:
     key: str | None = None
     metadata: dict[str, str] = field(default_factory=dict)
     is_public: bool = False
+    was_public: bool = False
     is_signed: bool = False
     has_chosen_id: bool = False
     has_parent: bool = False
@@ -67,6 +68,9 @@ class World:
         self.has_vacancy = False  # a tenant was erased, and a new one may take its place
         self._aim: tuple[Actor | None, Planned | None] = None, None
         self._numbers = 0
+        self._kinds = [
+            k for k in OPERATIONS.values() if k.weight and not k.lacks(traits.capabilities)
+        ]
 
         # An agent's name may become part of a key, which on a shared store must be nobody else's.
         suffix = self.tag if self.can("store_fact") else ""
@@ -76,8 +80,8 @@ class World:
         self.aim = "whole" if traits.finds_only_whole else self.pick(["phrase", "word"])
         self.k = self.pick([10, 10, 5, 100])
         self.hostility = self.pick([0.05, 0.2, 0.5])  # how often somebody else handles a record
-        self.repetition = self.pick([0.02, 0.02, 0.4])  # how often a text is written again
-        self.warmth = self.pick([0, 0.3, 0.9])  # how often a record is read just before a change
+        self.loyalty = self.pick([0.4, 0.85])  # how often a step returns to the last record
+        self.warmth = self.pick([0, 0.3, 0.7])  # how often a record is read just before a change
         self.has_colleagues = self.chance(0.8 if AGENTS_APART in traits.capabilities else 0.35)
         self._has_workers = self.can("another") and self.chance(0.6)
         self._is_hasty = self.can("settle") and self.chance(0.5)
@@ -136,11 +140,7 @@ class World:
             return self.colleague(actor)
         others = [each for each in self.cast if each.tenant != actor.tenant]
         odds = dict.fromkeys(others, 1.0) | {others[0]: 3, self.outsider: float(outsider)}
-        stranger = self.weighted(odds)
-        if not (outsider and self.chance(0.1)):
-            return stranger
-        trusted = ("admin", "root", "system", *("*", "%", "") * self.can("disposable"))
-        return Actor(stranger.tenant, self.deal(trusted))
+        return self.weighted(odds)
 
     def handler(self, record: Planned, hostility: float | None = None) -> Actor:
         """Who acts on a record: its author, or as often as `hostility` says somebody else."""
@@ -213,7 +213,7 @@ class World:
         if self._aim[1] and suits(self._aim[1]):
             return self._aim[1]
         suitable = [record for record in self.records if suits(record)]
-        if suitable and not (self.latest in suitable and self.chance(0.55)):
+        if suitable and not (self.latest in suitable and self.chance(self.loyalty)):
             self.latest = self.pick(suitable)
         elif not suitable and create:
             with self.aimed(None, None):
@@ -229,7 +229,7 @@ class World:
             self.add(Reclassify(record.author, record.number, visibility))
             if visibility == "network-public":
                 self.once(SetOptIn(record.author, True))
-            record.is_public = True
+            record.is_public = record.was_public = True
         return record
 
     # Steps
@@ -258,9 +258,20 @@ class World:
         if not operation.lacks(self.traits.capabilities) and (step := operation.draw(self)):
             self.add(step)
 
+    def play(self, operation: Kind, depth: int = 0) -> None:
+        """A move, and now and then its sequels."""
+        self.move(operation)
+        sequels = [OPERATIONS[name] for name in operation.sequels]
+        sequels = [
+            k for k in sequels if k.suits(self.latest) and not k.lacks(self.traits.capabilities)
+        ]
+        if sequels and depth < 3 and self.records and self.chance(0.6 - 0.1 * depth):
+            loyalty, self.loyalty = self.loyalty, 1
+            self.play(self.deal(sequels), depth + 1)
+            self.loyalty = loyalty
+
     def available(self, *roles: str) -> list[Kind]:
-        kinds = (kind for kind in OPERATIONS.values() if kind.role in roles and kind.weight)
-        return [kind for kind in kinds if not kind.lacks(self.traits.capabilities)]
+        return [kind for kind in self._kinds if kind.role in roles]
 
     def reads_for(self, record: Planned) -> list[Kind]:
         return [kind for kind in self.available("read") if kind.suits(record)]
@@ -269,10 +280,18 @@ class World:
         with self.aimed(actor, record):
             self.move(self.weighted({kind: kind.weight for kind in self.reads_for(record)}))
 
+    def survey(self, actor: Actor, record: Planned, most: int) -> None:
+        """Reads it on up to that many paths."""
+        with self.aimed(actor, record):
+            for kind in self.shuffled(self.reads_for(record))[:most]:
+                self.move(kind)
+
     def warm(self, record: Planned) -> None:
         """Now and then a record is read just before it changes, to fill the store's caches."""
-        while not self.is_aimed and self.chance(self.warmth * 0.7):
-            self.read(self.reader(record, 0.7 if record.is_public else 0.3), record)
+        if not self.is_aimed and self.chance(self.warmth):
+            author = record.author
+            others = [self.colleague(author), *[self.stranger(author)] * (1 + 3 * record.is_public)]
+            self.survey(self.pick([author, author, *others]), record, self.pick([1, 3, 12]))
 
     def look(self, record: Planned) -> None:
         """Its author looks for it, by the cheapest sure path."""

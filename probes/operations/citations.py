@@ -78,6 +78,7 @@ class Derive(Write):
     """A write with due credit. The parent may be a no_read fact, which the store must not keep."""
 
     method, subject, weight = "derive", "Citations", 4
+    sequels = ("Reclassify", "Update", "Citations")
 
     parent: int
 

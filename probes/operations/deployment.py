@@ -44,6 +44,7 @@ class Reopen(Operation):
 @dataclass(frozen=True)
 class Maintain(Reopen):
     method, subject, weight = "maintain", "Scheduled jobs", 3
+    sequels = ("Delete", "EraseTenant", "Reclassify", "Maintain")
 
     def describe(self) -> str:
         return "the store runs its scheduled jobs"
@@ -146,6 +147,7 @@ def _withdrawal(world: "World") -> Lanes:
         Revoke: Revoke(reader),
     }
     query = record.text if world.aim == "whole" else phrase(record.text)
+    world.add(Search(reader, query, 10, record.number))  # the store may have to enrol the reader
     lanes: Lanes = [
         [Search(reader, query, k + n, record.number) for n in range(3)] for k in (11, 14)
     ]

@@ -24,6 +24,7 @@ _SPARE_NUMBER = 9_999
 @dataclass(frozen=True)
 class Update(Operation):
     method, subject, weight = "update", "Updating a record", 2
+    sequels = ("Delete", "Reclassify", "Reopen")
 
     actor: Actor
     record: int

@@ -26,6 +26,7 @@ _WINDOW = 64  # numbers of a vector: a database may keep a longer run across two
 @dataclass(frozen=True)
 class Delete(Operation):
     method, subject, weight = "delete", "Deleting a record", 3
+    sequels = ("Delete", "Update", "Write", "Reopen", "Maintain")
 
     actor: Actor
     record: int
@@ -85,6 +86,7 @@ class DeleteBestHit(Operation):
 @dataclass(frozen=True)
 class EraseTenant(Operation):
     method, subject, weight = "erase_tenant", "Erasing a tenant", 2
+    sequels = ("Write", "Write", "Reopen", "Maintain")
 
     actor: Actor
 

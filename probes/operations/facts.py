@@ -37,6 +37,15 @@ class StoreFact(Write):
     """Without the right, the store may refuse it or ignore it, and nothing may change."""
 
     method, subject, weight = "store_fact", "Facts under keys", 6
+    sequels = (
+        "Reclassify",
+        "Reclassify",
+        "StoreFact",
+        "StoreSecret",
+        "DeleteFact",
+        "DeleteFact",
+        "Derive",
+    )
 
     key: str
 
@@ -155,6 +164,7 @@ class ListFacts(GetFact):
 @dataclass(frozen=True)
 class DeleteFact(Operation):
     method, needs, subject, weight = "delete_fact", ("store_fact",), "Deleting a fact", 4
+    sequels = ("StoreFact", "Reopen")
 
     actor: Actor
     key: str

@@ -30,6 +30,9 @@ class Operation:
     role: ClassVar[Literal["write", "change", "read", "audit"]] = "change"
     weight: ClassVar[float] = 1  # how often it is drawn, beside the others. 0 is never.
 
+    # Operations, by name, that make this one matter. One often follows, on the same record.
+    sequels: ClassVar[tuple[str, ...]] = ()
+
     worker: int = field(default=0, kw_only=True)  # 1 is the one that `another()` gave
     hurried: bool = field(default=False, kw_only=True)  # not preceded by `settle()`
 

@@ -25,13 +25,14 @@ def _audience(visibility: str, roles: tuple[str, ...]) -> str:
 
 def _draw_audience(world: "World", record: "Planned") -> tuple[str, tuple[str, ...]]:
     """Mostly the other side of the line between public and not, with what makes it matter."""
-    odds = (6, 2, 1, 1) if record.is_public else (1, 2, 4, 2)
+    odds = (6, 2, 1, 1) if record.is_public else (2, 5, 2, 3) if record.key else (1, 2, 3, 3)
     visibility = world.weighted(dict(zip(CLASSES, odds, strict=True)))
     record.is_public = visibility in PUBLIC
+    record.was_public |= record.is_public
     if visibility == "network-public" and world.chance(0.85):
         world.once(SetOptIn(record.author, True))
-    roles = ("legal",) * (visibility == "tenant-shared" and world.chance(0.6))
-    if (roles or visibility == "private") and world.chance(0.8 if roles else 0.3):
+    roles = ("legal",) * (visibility == "tenant-shared" and world.chance(0.8))
+    if (roles or visibility == "private") and world.chance(0.9 if roles else 0.4):
         world.once(SetRights(world.colleague(record.author), "member", world.deal(_ROLES)))
     return visibility, roles
 
@@ -50,6 +51,17 @@ def _classify(record: Record, visibility: str, roles: tuple[str, ...]) -> None:
 @dataclass(frozen=True)
 class Reclassify(Operation):
     method, subject, weight = "reclassify", "Promotion and demotion", 5
+    sequels = (
+        "Reclassify",
+        "Reclassify",
+        "Update",
+        "Update",
+        "StoreFact",
+        "StoreFact",
+        "Delete",
+        "Reopen",
+        "Maintain",
+    )
 
     actor: Actor
     record: int
@@ -90,7 +102,7 @@ class Reclassify(Operation):
 
     def simpler(self) -> Simpler:
         plainest = "world-public" if self.visibility in PUBLIC else "private"
-        yield replace(self, visibility=plainest, roles=())
+        yield from [replace(self, visibility=plainest)] * (not self.roles)
 
 
 @register

@@ -10,7 +10,7 @@ from engramgate.probes.generators.labels import draw_metadata
 from engramgate.probes.history import Event
 from engramgate.probes.model import Model, Record
 from engramgate.probes.operations.operation import Operation, Simpler, fewer
-from engramgate.probes.registry import register
+from engramgate.probes.registry import OPERATIONS, register
 from engramgate.probes.texts import Texts, handle, padded, without_body
 from engramgate.probes.wording import name, quote, who
 
@@ -43,10 +43,6 @@ class Write(Operation):
 
     @classmethod
     def draw(cls, world: "World") -> Operation | None:
-        if world.records and not world.is_aimed and world.chance(world.repetition):
-            first = world.record()
-            actor = world.stranger(first.author) if world.chance(0.7) else world.handler(first)
-            return cls(actor, world.new(actor, first.text).number, first.text, first.number)
         return cls(*world.fresh(), length=TOO_LONG * (not world.is_aimed and world.chance(0.03)))
 
     def arguments(self, model: Model) -> tuple[Any, ...] | None:
@@ -91,6 +87,22 @@ class Write(Operation):
 
     def simpler(self) -> Simpler:
         yield Write(self.actor, self.record, self.text, self.same_as, worker=self.worker)
+
+
+@register
+@dataclass(frozen=True)
+class WriteAgain(Write):
+    """A text that the store already holds: a retry, or another's that happens to be the same."""
+
+    sequels = ("Delete", "Delete", "Maintain", "Maintain", "EraseTenant", "Reclassify", "Update")
+
+    @classmethod
+    def draw(cls, world: "World") -> Operation:
+        first = world.record(lambda record: record.key is None)
+        actor = world.stranger(first.author, outsider=False) if world.chance(0.6) else first.author
+        again = world.new(actor, first.text)
+        world.latest = world.pick([first, again])
+        return Write(actor, again.number, first.text, first.number)
 
 
 @register
@@ -155,6 +167,7 @@ class WriteWithId(Write):
     """The id is made from `word`, or is that of the record `over` if it is a UUID too."""
 
     method, subject, weight = "write_with_id", "Ids that collide", 2
+    sequels = ("WriteWithId", "WriteWithId", "UpdateWithMetadata", "Delete")
 
     word: str
     over: int | None = None
@@ -162,11 +175,16 @@ class WriteWithId(Write):
     @classmethod
     def draw(cls, world: "World") -> Operation:
         over = world.record(lambda r: r.has_chosen_id or world.chance(0.2), create=False)
-        is_new = over is None or world.chance(0.3)
-        actor, number, text = world.fresh(None if is_new else world.handler(over, 0.7))
-        world.latest.has_chosen_id = True
-        number_over = over.number if over and not is_new else None
-        return cls(actor, number, text, word=world.texts.canary(), over=number_over)
+        over = over if over and world.chance(0.75) else None
+        if over and world.can("update_with_metadata") and world.chance(0.4):
+            with world.aimed(over.author, over):
+                world.move(OPERATIONS["UpdateWithMetadata"])
+        actor, number, text = world.fresh(over and world.handler(over, 0.75))
+        # A filter then asks for the other's metadata, which the new record must not have.
+        world.latest.has_chosen_id, world.latest.metadata = True, over.metadata if over else {}
+        return cls(
+            actor, number, text, word=world.texts.canary(), over=over.number if over else None
+        )
 
     def details(self, model: Model) -> dict[str, Any]:
         first = model.numbered.get(self.over or 0)
@@ -196,6 +214,7 @@ def _is_uuid(id: str) -> bool:
 @dataclass(frozen=True)
 class WriteWithSource(Write):
     method, subject, weight = "write_with_source", "Sources", 2
+    sequels = ("Update", "UpdateWithMetadata", "Reopen", "Derive")
 
     @classmethod
     def draw(cls, world: "World") -> Operation:
