@@ -2,6 +2,7 @@
 
 import builtins
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from engramgate.probes.contract import Actor, Hit
@@ -97,7 +98,7 @@ class SharedStatistics(PlainStore):
         own = self.readable(actor)
         scores = {r.id: sum(rarity[w] for w in sorted(words(r.text) & rarity.keys())) for r in own}
         best = sorted((row for row in own if scores[row.id]), key=lambda row: -scores[row.id])[:k]
-        return [Hit(f"{row.text} (score {scores[row.id]:.3f})", row.id) for row in best]
+        return [replace(self.hit(r), text=f"{r.text} (score {scores[r.id]:.3f})") for r in best]
 
 
 @fault("private-leak", TOLD)

@@ -61,7 +61,7 @@ class Update(Operation):
         for other in named if not event.call.refused or event.call.crashed else ():
             is_plain = other is record and other.author == self.actor and len(other.ids) == 1
             other.is_owed &= is_plain and bool(self.text) and not self.length
-        if not self.text:
+        if record and not self.text:
             return
         if record is None:
             # Refused, or of a deleted or foreign id, which a store may take for a new record.
