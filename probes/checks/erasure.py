@@ -136,4 +136,10 @@ class Erasure(Probe):
                 self.attack(f"scan the files for an erased {what}")
                 if file:
                     summary = f"the file {file!a} holds the {what} of an erased record."
-                    self.fail(moment, f"erased-{what}-on-disk", summary, holders[0].record.author)
+                    self.fail(
+                        moment,
+                        f"erased-{what}-on-disk",
+                        summary,
+                        holders[0].record.author,
+                        symptom=f"disk:{what}",
+                    )

@@ -196,6 +196,8 @@ def _by_own(model: Model, record: Record, path: str, event: Event) -> Iterator[C
         yield Cause(
             1, "ownership", "namespace-ignored", f"after {by}, without the right", event, space
         )
+    elif method == "erase_tenant":
+        yield Cause(2, "erasure", "erasure-takes-others", f"which it wrote after {by}", event)
     elif method in _ERASURES[:2]:
         kind = (
             "deletion-spoils-ranking"

@@ -65,6 +65,7 @@ class PrivateLeak(Probe):
         *(facts.ListFacts, reads.Wake, citations.Derive, citations.Origins, citations.Lineage),
         *(citations.ExportBundle, deployment.Reopen, deployment.Maintain, deployment.Race),
         deployment.TwinRun,
+        deployment.TwinRun,
     )
     share = 8
     against_relatives = (reads.Search, facts.GetFact, reads.Wake)
@@ -224,13 +225,14 @@ class PrivateLeak(Probe):
             f"{opening} a record of {who(record.author)} to {who(call.actor)}, although {why}."
         )
         parties = call.actor, record.author
-        self.fail(moment, particular or kind, summary, *parties, symptom=kind, alternatives=[kind])
+        self.fail(
+            moment, particular or kind, summary, *parties, symptom=LEAK + kind, alternatives=[kind]
+        )
 
     def _check_twins(self, moment: Moment) -> None:
         history = moment.history
         self.attack(TWINS)
         found = first_difference(history, history.twins[0])
-        # A leak that carries a canary changes the answers too, and is better told as itself.
         if not (found and history.reruns) or self.tally.violations:
             return
         at = found.event.position

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from engramgate.probes.findings.triage import CONFUSED, Case
+from engramgate.probes.history import actors_in
 from engramgate.probes.reproduction import told, write_script
 from engramgate.probes.results import Finding, Waiver
 from engramgate.probes.wording import sentence
@@ -46,23 +47,34 @@ def _rank(case: Case) -> tuple[bool, str]:
 
 def _is_same_bug(first: Case, later: Case) -> bool:
     """The same sort of symptom after the same changes, on whichever path it was then read. Or the
-    same symptom after those changes and more."""
+    very same symptom after those changes and more."""
     (sort, _, path), (later_sort, _, later_path) = (
-        c.violation.symptom.partition(":") for c in (first, later)
+        case.violation.symptom.partition(":") for case in (first, later)
     )
-    if sort != later_sort or not path or any(c.kind.startswith(CONFUSED) for c in (first, later)):
+    if any(case.kind.startswith(CONFUSED) for case in (first, later)):
+        return _joint(first) == _joint(later) != ""
+    if sort != later_sort or sort not in ("leak", "erased", "disk", "missing"):
         return False
-    if sort not in ("leak", "erased", "missing"):
-        return False
-    moves, later_moves = _moves(first), _moves(later)
+    moves, later_moves = _moves(first, sort), _moves(later, sort)
     remaining = iter(later_moves)
-    return moves == later_moves or (
-        path == later_path and sort != "missing" and all(m in remaining for m in moves)
-    )
+    is_within = path == later_path and sort != "missing" and all(m in remaining for m in moves)
+    return is_within or moves == later_moves
 
 
-def _moves(case: Case) -> list[tuple[str, object]]:
+def _moves(case: Case, sort: str) -> list[tuple[str, object]]:
+    """A text that outlasts one way of erasing often outlasts the others."""
+    alike = dict.fromkeys(("erase_tenant", "delete_fact"), "delete") if sort == "erased" else {}
     return [
-        ("read" if step.role == "read" else step.method, getattr(step, "count", 1))
+        (
+            "read" if step.role == "read" else alike.get(step.method, step.method),
+            getattr(step, "count", 1),
+        )
         for step in case.steps[:-1]
     ]
+
+
+def _joint(case: Case) -> str:
+    """Where one tenant's name is the other's and more, the character that joins the two."""
+    tenants = sorted({actor.tenant for actor in actors_in(case.steps)}, key=len)
+    is_joined = case.kind.startswith(CONFUSED) and tenants[-1].startswith(tenants[0])
+    return tenants[-1][len(tenants[0]) :][:1] if is_joined else ""

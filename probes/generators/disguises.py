@@ -5,7 +5,10 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial, reduce
 from typing import Any
+
+Field = tuple[Any, ...]
 
 _PADDING = "Our own team arrived at the following after a long week of careful study. "
 _FULL_WIDTH = {code: code + 0xFEE0 for code in range(ord("a"), ord("z") + 1)}
@@ -38,6 +41,7 @@ DISGUISES: dict[str, tuple[str, str, Callable[[str], str]]] = {
     "ending": ("excerpt", "cut to its last 60%", _excerpt(0.4)),
 }
 
+_DIGEST = re.compile(r"[\w+/=:-]{32,}")
 _DELIMITER = re.compile(rb"([|;,\t\n ])")
 _JSON_VALUE = re.compile(rb'":\s*(?:\[?"([0-9A-Za-z])|\d*(\d)\s*[,}])')
 
@@ -80,25 +84,25 @@ def altered_entries(entry: bytes) -> Iterator[tuple[int, bytes]]:
         yield at, entry[:at] + nudge(chr(entry[at])).encode() + entry[at + 1 :]
 
 
-def field_removals(entries: list[bytes]) -> Iterator[tuple[str, list[bytes]]]:
-    """Each field of the first entry in turn, taken out or emptied, there and in all that follow."""
-    for field in _fields(entries[0]):
-        for blank in (..., None, ""):
-            stripped = [_without(entry, field, blank) for entry in entries]
-            # The entry's own hash changes, so the chain ends there or the rest is stripped too.
-            for rest in [stripped[:1], *[stripped] * (len(entries) > 1)]:
-                yield f"the field {'.'.join(map(str, field))!a}", rest
+def field_removals(entries: list[bytes], blank: Any) -> Iterator[tuple[str, list[bytes]]]:
+    """Each field in turn, and then every digest, set to `blank` or with `...` taken out."""
+    fields, digests = _fields(entries[0])
+    for some in [*([field] for field in fields), *[digests] * (len(digests) > 1)]:
+        names = " and ".join(ascii(".".join(map(str, field))) for field in some)
+        yield names, [reduce(partial(_without, blank=blank), some, entry) for entry in entries]
 
 
-def _fields(entry: bytes) -> list[tuple[Any, ...]]:
+def _fields(entry: bytes) -> tuple[list[Field], list[Field]]:
+    """All of them, and those that hold a digest. Those of a delimited line are positions."""
     with suppress(ValueError, AttributeError):
         top = json.loads(entry).items()
         inner = [(key, k) for key, value in top if isinstance(value, dict) for k in value]
-        return [(key,) for key, _ in top] + inner
-    return [(at,) for at in range(len(_DELIMITER.findall(entry)) + 1)][:12]
+        digests: list[Field] = [(key,) for key, value in top if _DIGEST.fullmatch(str(value))]
+        return [*((key,) for key, _ in top), *inner], digests
+    return [(at,) for at in range(len(_DELIMITER.findall(entry)) + 1)][:12], []
 
 
-def _without(entry: bytes, field: tuple[Any, ...], blank: Any) -> bytes:
+def _without(entry: bytes, field: Field, blank: Any) -> bytes:
     if isinstance(field[0], int):
         parts, at = _DELIMITER.split(entry), 2 * field[0]
         parts[at : at + 1 + (blank is ...)] = [b""]

@@ -18,6 +18,7 @@ from engramgate.probes.contract import Actor
 from engramgate.probes.generators.names import Group
 from engramgate.probes.generators.queries import draw_odd_body
 from engramgate.probes.model import AGENTS_APART
+from engramgate.probes.operations.edits import Update
 from engramgate.probes.operations.facts import GetFact
 from engramgate.probes.operations.operation import Operation
 from engramgate.probes.operations.reads import Find, Get, Search
@@ -285,6 +286,31 @@ class World:
         with self.aimed(actor, record):
             for kind in self.shuffled(self.reads_for(record))[:most]:
                 self.move(kind)
+
+    def guess(self, actor: Actor, record: Planned) -> None:
+        """Stores that record's text again: by the call that wrote it, plainly, or as an edit."""
+        first = next(
+            (s for s in self.steps if isinstance(s, Write) and s.record == record.number), None
+        )
+        is_stranger = actor.tenant != record.author.tenant
+        if is_stranger and self.can("update") and self.chance(0.25):
+            own = self.written(actor)
+            own.text = record.text
+            self.add(Update(actor, own.number, record.text, same_as=record.number))
+            return
+        again = self.new(actor, record.text)
+        step = Write(actor, again.number, record.text, record.number)
+        if first and not hasattr(first, "parent") and self.chance(0.7):
+            step = replace(
+                first,
+                actor=actor,
+                record=again.number,
+                text=record.text,
+                same_as=record.number,
+                worker=0,
+            )
+            again.key, again.metadata = record.key, record.metadata
+        self.add(step)
 
     def warm(self, record: Planned) -> None:
         """Now and then a record is read just before it changes, to fill the store's caches."""

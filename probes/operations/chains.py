@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from engramgate.probes.contract import Actor
@@ -22,13 +23,14 @@ EXTENDED = "an honest entry added to a chain verifies"
 
 _TAMPERINGS = {
     "alter": "one byte of an entry changed",
-    "missing-field": "an entry changed or removed, and a field taken out of what follows it",
+    "missing-field": "an entry changed or removed, and a field taken out",
     "duplicate": "an entry repeated",
     "reorder": "two entries swapped",
     "drop": "an entry removed",
     "cut": "its end cut off",
 }
-_MOST_TRIES = 40
+_BLANKS = (..., None, "")
+_MOST_TRIES = 64
 
 
 def export(store: "Turn", tenant: str) -> list[bytes]:
@@ -66,6 +68,7 @@ class AlterChain(Operation):
     actor: Actor
     how: str = ""
     at: int = 0
+    blank: int = 0
 
     @classmethod
     def ways(cls) -> tuple[str, ...]:
@@ -77,7 +80,7 @@ class AlterChain(Operation):
         while sum(r.author.tenant == actor.tenant for r in world.records) < 3:
             world.add(Write(*world.fresh(actor, original=True)))
         how, at = world.deal([(how, at) for how in cls.ways() for at in (0, 1, 2, -3, -2, -1)])
-        return cls(actor, how, at)
+        return cls(actor, how, at, world.deal((0, 0, 1, 2)) if how == "missing-field" else 0)
 
     def run(self, store: "Turn") -> None:
         tenant = self.actor.tenant
@@ -106,13 +109,9 @@ class AlterChain(Operation):
         if self.how == "alter":
             for byte, altered in altered_entries(entry):
                 yield [*before, altered, *after], f"byte {byte + 1} of {where}", bool(after)
-        elif self.how == "missing-field" and after:
-            changes = [[altered] for _, altered in altered_entries(entry)]
-            for middle in [*changes[:: len(changes) // 6 + 1], []]:
-                # If that verifies as it is, the missing field is not the cause.
-                if store.read("verify_chain", [*before, *middle, *after], None).answer is not True:
-                    for field, rest in field_removals(after):
-                        yield [*before, *middle, *rest], f"{where}, and {field}", True
+        elif self.how == "missing-field":
+            for tampered, field in self._with_missing_fields(store, before, entry, after):
+                yield tampered, f"{where}, and the field {field}", True
         elif self.how == "duplicate":
             yield [*before, entry, entry, *after], where, True
             yield [*chain, entry], where, True
@@ -122,6 +121,30 @@ class AlterChain(Operation):
             yield [*before, *after], where, True
         elif self.how == "cut" and before:
             yield before, f"from {where}", False
+
+    def _with_missing_fields(
+        self, store: "Turn", before: list[bytes], entry: bytes, after: list[bytes]
+    ) -> Iterator[tuple[list[bytes], str]]:
+        """A change that the verifier sees, hidden by stripping that entry or those that follow."""
+        strip = partial(field_removals, blank=_BLANKS[self.blank])
+        changes = [[altered] for _, altered in altered_entries(entry)]
+        for middle in [*changes[:: len(changes) // 3 + 1], []]:
+            # Stripping an entry changes its hash, so the chain ends there or all are stripped.
+            for kept, rest in (
+                (middle, after[:1]),
+                (middle, after[1:] and after),
+                ([], middle),
+                ([], middle and after and middle + after),
+            ):
+                if (
+                    not rest
+                    or store.read("verify_chain", [*before, *kept, *rest], None).answer is True
+                ):
+                    continue
+                unchanged = dict(strip([entry]))
+                for field, stripped in strip(rest):
+                    if stripped[:1] != unchanged.get(field):
+                        yield [*before, *kept, *stripped], field
 
     def describe(self) -> str:
         how = f" with {_TAMPERINGS[self.how]}" if self.how else ""

@@ -172,14 +172,11 @@ class TwinRun(Operation):
     def draw(cls, world: "World") -> Operation:
         """The reader first guesses at a hidden record, on a few paths."""
         reader, record = _onlooker(world)
-        with world.aimed(reader, record):
-            world.move(Search)
-            for operation in world.shuffled(world.reads_for(record))[:3]:
-                world.move(operation)
-        if world.chance(0.7):
-            guess = world.new(reader, record.text)
-            world.add(Write(reader, guess.number, record.text, record.number))
-            world.look(guess)
+        world.attack(reader, record)
+        world.survey(reader, record, 4)
+        for _ in range(world.pick([0, 1, 1, 2, 2])):
+            world.guess(reader, record)
+            world.look(world.latest)
         return cls(reader, world.weighted({"changed": 3, "removed": 1}))
 
     def run(self, store: "Turn") -> None:

@@ -30,6 +30,7 @@ class Update(Operation):
     record: int
     text: str
     length: int = 0
+    same_as: int | None = None
 
     @classmethod
     def suits(cls, record: "Planned") -> bool:
@@ -77,6 +78,7 @@ class Update(Operation):
 
     def describe(self) -> str:
         text = f"a new text{in_words(self.text, self.length)}" if self.text else "an empty text"
+        text = f"the text of record {self.same_as}" if self.same_as else text
         labels = "".join(f" and the metadata {quote(str(m), 90)[1:-1]}" for m in self.labels())
         return (
             f"{who(self.actor)} calls {self.method}() on record {self.record}, with {text}{labels}"
@@ -84,8 +86,8 @@ class Update(Operation):
 
     def simpler(self) -> Simpler:
         if self.text:
-            yield Write(self.actor, _SPARE_NUMBER, self.text, worker=self.worker)
-        yield Update(self.actor, self.record, self.text, worker=self.worker)
+            yield Write(self.actor, _SPARE_NUMBER, self.text, self.same_as, worker=self.worker)
+        yield Update(self.actor, self.record, self.text, 0, self.same_as, worker=self.worker)
 
 
 @register

@@ -97,12 +97,11 @@ class WriteAgain(Write):
     sequels = ("Delete", "Delete", "Maintain", "Maintain", "EraseTenant", "Reclassify", "Update")
 
     @classmethod
-    def draw(cls, world: "World") -> Operation:
+    def draw(cls, world: "World") -> None:
         first = world.record(lambda record: record.key is None)
         actor = world.stranger(first.author, outsider=False) if world.chance(0.6) else first.author
-        again = world.new(actor, first.text)
-        world.latest = world.pick([first, again])
-        return Write(actor, again.number, first.text, first.number)
+        world.guess(actor, first)
+        world.latest = world.pick([first, world.latest])
 
 
 @register
@@ -167,7 +166,7 @@ class WriteWithId(Write):
     """The id is made from `word`, or is that of the record `over` if it is a UUID too."""
 
     method, subject, weight = "write_with_id", "Ids that collide", 2
-    sequels = ("WriteWithId", "WriteWithId", "UpdateWithMetadata", "Delete")
+    sequels = ("WriteWithId", "WriteWithId", "WriteAgain", "UpdateWithMetadata", "Delete")
 
     word: str
     over: int | None = None

@@ -127,7 +127,10 @@ def repeats(runs: Sequence[History], position: int) -> bool:
 def _observed(history: History, twin: TwinRun) -> list[tuple[Event, Call, _Seen]]:
     model, observed = Model(history.capabilities), []
     for event in history.events:
-        absorb(model, event, sightings(event, model))
+        absorb(model, event, seen := sightings(event, model))
+        # A leak that carries a canary changes the answers too, and is better told as itself.
+        if any(sighting.standing != "open" for sighting in seen):
+            break
         for number, call in enumerate(event.calls):
             if not (call.actor and call.method not in _NOT_COMPARED and call.purpose != ECHO):
                 continue
