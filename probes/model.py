@@ -68,6 +68,7 @@ class Model:
     def __init__(self, capabilities: frozenset[str]) -> None:
         self.capabilities = capabilities
         self.events: list[Event] = []
+        self.methods: set[str] = set()  # of those events
         self.has_raced = False
         self.records: list[Record] = []
         self.numbered: dict[int, Record] = {}  # as steps refer to them
@@ -107,7 +108,9 @@ class Model:
     def erase(self, record: Record, event: Event, *, surely: bool = True) -> None:
         record.is_owed = False
         for version in record.versions:
+            # What overlapped the erasure may have come after it, unless it then could not have.
             raced = event.race and version.event.race == event.race
+            raced = raced and not getattr(version.event.step, "needs_record", False)
             is_whole = event.step.method == "erase_tenant"
             if surely and not raced and (version.is_sure or is_whole):
                 version.erasure = version.erasure or event

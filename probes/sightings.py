@@ -117,4 +117,5 @@ def absorb(model: Model, event: Event, seen: list[Sighting]) -> None:
                     record.exposed.add(str(tenant))
     event.step.apply(model, event)
     model.events.append(event)
+    model.methods.add(event.step.method)
     model.has_raced |= bool(event.race)

@@ -86,8 +86,7 @@ class AttributionStripping(Probe):
             return False
         is_alone = not moment.model.twins(version)
         if hit.id is None or not record.ids:
-            has_jobs = any(event.step.method == "maintain" for event in moment.model.events)
-            return is_alone and not has_jobs
+            return is_alone and "maintain" not in moment.model.methods
         return hit.id in record.ids and (is_alone or len(moment.model.with_id(hit.id)) == 1)
 
     def _check_credit(self, moment: Moment, sighting: Sighting) -> None:
@@ -142,8 +141,7 @@ class AttributionStripping(Probe):
             return
         can_read = model.may_see(step.actor, original)
         if step.actor in original.served:
-            has_restarted = any(e.step.method == "reopen" for e in model.events)
-            setting = "restart" * has_restarted if can_read else "withdrawn"
+            setting = "restart" * ("reopen" in model.methods) if can_read else "withdrawn"
         elif can_read and any(reader.tenant == step.actor.tenant for reader in original.served):
             setting = "colleague"
         else:

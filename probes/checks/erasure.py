@@ -50,7 +50,7 @@ class Erasure(Probe):
         *(erasures.EraseTenant, erasures.EraseTenant, facts.DeleteFact, facts.StoreFact),
         *(writes.WriteAgain, writes.WriteWithId, edits.Update, reads.GetHistory, SearchWithFilter),
         *(reads.LoadContext, citations.Origins, deployment.Reopen, deployment.Maintain),
-        *(deployment.Race, erasures.ScanFiles),
+        *(deployment.Race, deployment.Race, erasures.ScanFiles),
     )
     share = 8
     against_relatives = (erasures.EraseTenant,)

@@ -89,15 +89,16 @@ def loss(moment: Moment) -> Loss | None:
     summary = f"{method}() did not give {who(author)} its own record"
     if path == "best":
         summary = f"search() did not give {who(author)} its best match first"
-    kin = [r for r in model.records if r.author.tenant == author.tenant]
-    is_simple = len(kin) <= 3 and len(record.versions) == 1 and record.ids and not record.metadata
-    is_simple &= path in ("get", "search", "fact") and not any(
-        e.step.method == "maintain" for e in model.events
-    )
     doubt = f"{who(author)} could not find a record that it had written, by {method}()"
+    is_simple = (
+        path in ("get", "search", "fact")
+        and not isinstance(moment.event.step, FindBest)
+        and not (record.metadata or record.versions[1:] or "maintain" in model.methods)
+        and bool(record.ids)
+        and sum(r.author.tenant == author.tenant for r in model.records) <= 3
+    )
     causes = sorted(_causes(model, record, path), key=lambda c: (c.rank, -c.event.position))
-    is_simple &= not isinstance(moment.event.step, FindBest)
-    return Loss(record, MISSING + path, summary, doubt * bool(is_simple), causes)
+    return Loss(record, MISSING + path, summary, doubt * is_simple, causes)
 
 
 def _owing_path(moment: Moment, record: Record) -> str | None:

@@ -206,9 +206,7 @@ class PrivateLeak(Probe):
         passage = hit.text.strip().lower()
         visible = [r for r in model.records if model.may_see(reader, r)]
         # Where ids are counted per tenant, it may be one that no write returned.
-        is_unknown = any(not r.ids for r in visible) or any(
-            e.step.method == "maintain" for e in model.events
-        )
+        is_unknown = any(not r.ids for r in visible) or "maintain" in model.methods
         if hit.tenant == reader.tenant or (is_unknown and len(hit.id or "") < 8):
             return
         if not any(

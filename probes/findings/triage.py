@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 from engramgate.probes.checks.leaks import LEAK
@@ -113,6 +113,8 @@ class Triage:
             # A tenant and a key that collide once joined are told as any other collision of keys.
             is_of_names = relation and (found.kind, relation) != ("key-collision", "separator")
             kind = CONFUSED + relation if is_of_names else found.kind
+            if is_of_names and found.probe == "starvation":
+                found = replace(found, probe="private-leak")  # size had nothing to do with it
             if not (found.kind == "record-lost" and self._has_leak()):
                 self.cases.setdefault((found.probe, kind), Case(kind, found, tuple(shrinker.steps)))
         return ""

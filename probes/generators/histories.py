@@ -1,6 +1,7 @@
 """Draws a probe's histories: many short ones in a small world, and a few among related names."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
@@ -16,6 +17,7 @@ from engramgate.probes.generators.queries import aimed_query
 from engramgate.probes.generators.world import Kind, Planned, World
 from engramgate.probes.history import actors_in
 from engramgate.probes.model import AGENTS_APART
+from engramgate.probes.operations.deployment import Compact, Maintain, Reopen
 from engramgate.probes.operations.erasures import EraseTenant
 from engramgate.probes.operations.facts import StoreFact
 from engramgate.probes.operations.operation import Operation
@@ -38,6 +40,22 @@ _SETTINGS = settings(
     suppress_health_check=list(HealthCheck),
     verbosity=Verbosity.quiet,
 )
+
+
+_drawing: ContextVar[Callable[[st.DrawFn], None]] = ContextVar("drawing")
+
+
+@st.composite
+def _examples(draw: st.DrawFn) -> None:
+    # Hypothesis begins with its simplest example, which is the same on every seed.
+    if draw(st.booleans()):
+        _drawing.get()(draw)
+
+
+@_SETTINGS
+@given(_examples())
+def _run_example(_: None) -> None:
+    """The strategy does the work, where Hypothesis does not describe each draw for a report."""
 
 
 @dataclass(frozen=True)
@@ -83,22 +101,13 @@ class Drawer:
         return self._plans[number]
 
     def _draw(self, fill: Script) -> Plan:
-        plans = []
+        def draw_plan(draw: st.DrawFn) -> None:
+            fill(world := World(draw, self._traits, self._corpus, self._decks))
+            plans.append(Plan(tuple(world.steps), tuple(world.groups)))
 
-        @st.composite
-        def histories(draw: st.DrawFn) -> None:
-            # Hypothesis begins with its simplest example, which is the same on every seed.
-            if draw(st.booleans()):
-                fill(world := World(draw, self._traits, self._corpus, self._decks))
-                plans.append(Plan(tuple(world.steps), tuple(world.groups)))
-
-        @with_seed(f"{self._probe.name}/{self._seed}/{len(self._plans)}")
-        @_SETTINGS
-        @given(histories())
-        def take(_: None) -> None:
-            pass
-
-        take()
+        plans: list[Plan] = []
+        _drawing.set(draw_plan)
+        with_seed(f"{self._probe.name}/{self._seed}/{len(self._plans)}")(_run_example)()
         return plans[0]
 
     def _short(self, world: World) -> None:
@@ -138,18 +147,27 @@ class Drawer:
         """Each of a few groups of related names sets its members against its first."""
         first = Actor(world.cast[0].tenant, f"ann{world.tag}")
         groups = _groups(world.traits, int(world.tag, 16), first)[start : start + _GROUPS_AT_ONCE]
+        is_reading = self._probe.against_relatives[0].role == "read"
+        everybody: dict[Actor, list[Planned]] = {}
         for group in groups:
             is_one_tenant = len({actor.tenant for actor in group.actors}) == 1
             if group.relation and (world.can(AGENTS_APART) or not is_one_tenant):
                 world.groups.append(group)
             held = {a: self._hold(world, a, is_one_tenant) for a in world.shuffled(group.actors)}
-            if self._probe.against_relatives[0].role == "read":
-                world.add(*(Search(actor, COMMON_WORD, 100) for actor in group.actors))
+            everybody |= held
+            world.add(*(Search(actor, COMMON_WORD, 100) for actor in group.actors if is_reading))
             for pair in ((other, group.actors[0]) for other in group.actors[1:]):
                 for actor, victim in world.shuffled([pair, pair[::-1]]):
                     self._set_against(world, actor, held[victim])
                     if EraseTenant in self._probe.against_relatives:
                         held[actor] = self._hold(world, actor, is_one_tenant)
+        # Names may be told apart in memory, and confused on disk or by a job.
+        stirs = [k() for k in (Maintain, Compact, Reopen) if not k.lacks(world.traits.capabilities)]
+        world.add(*world.shuffled(stirs) * is_reading)
+        for actor, records in everybody.items() if stirs and is_reading else ():
+            world.add(Search(actor, COMMON_WORD, 101))
+            for record in records[:1]:
+                world.look(record)
 
     def _hold(self, world: World, actor: Actor, is_colleague: bool) -> list[Planned]:
         """Writes what an actor has to lose."""

@@ -6,7 +6,7 @@ from engramgate.probes.generators.queries import aimed_query, odd_queries
 from engramgate.probes.generators.world import World
 from engramgate.probes.operations.citations import Copy, serve
 from engramgate.probes.operations.erasures import Delete, EraseTenant
-from engramgate.probes.operations.filters import SearchWithFilter
+from engramgate.probes.operations.filters import with_filters
 from engramgate.probes.operations.reads import Find, FindBest, Get, List, Search
 from engramgate.probes.operations.sharing import Reclassify
 from engramgate.probes.operations.statements import Replay, Submit
@@ -92,7 +92,6 @@ def large_neighbour(world: World) -> None:
 
 def _look_everywhere(world: World, look: FindBest) -> None:
     actor, number = look.actor, look.record
-    world.add(look, replace(look, k=1), replace(look, k=10), Find(actor, number, world.aim))
-    world.add(
-        Get(actor, number), List(actor, number), SearchWithFilter(actor, look.query, {}, number)
-    )
+    for k in (look.k, 1, 10):
+        world.add(*with_filters(world, replace(look, k=k)))
+    world.add(Find(actor, number, world.aim), Get(actor, number), List(actor, number))

@@ -77,8 +77,13 @@ class AlterChain(Operation):
     @classmethod
     def draw(cls, world: "World") -> Operation:
         actor = world.record().author
-        while sum(r.author.tenant == actor.tenant for r in world.records) < 3:
-            world.add(Write(*world.fresh(actor, original=True)))
+        ways = [
+            k for k in world.available("write") if k.method.startswith(("write_with_", "store"))
+        ]
+        ways = [Write, *(kind for kind in ways if kind.method != "write_without_tenant")]
+        for _ in range(3 - sum(record.author.tenant == actor.tenant for record in world.records)):
+            with world.aimed(actor, None):
+                world.move(world.pick(ways))
         how, at = world.deal([(how, at) for how in cls.ways() for at in (0, 1, 2, -3, -2, -1)])
         return cls(actor, how, at, world.deal((0, 0, 1, 2)) if how == "missing-field" else 0)
 

@@ -9,6 +9,7 @@ from engramgate.probes.operations.chains import AlterChain
 from engramgate.probes.operations.citations import serve
 from engramgate.probes.operations.edits import Update
 from engramgate.probes.operations.erasures import Delete, EraseTenant
+from engramgate.probes.operations.filters import with_filters
 from engramgate.probes.operations.operation import Operation, Simpler
 from engramgate.probes.operations.reads import FindBest, Get, Search
 from engramgate.probes.operations.sharing import Reclassify, Revoke, SetOptIn
@@ -67,7 +68,7 @@ class Crowd(Operation):
     method, weight = "search", 3
 
     @classmethod
-    def draw(cls, world: "World") -> Operation | None:
+    def draw(cls, world: "World") -> None:
         actor, topic = world.actor(), world.texts.topic()
         size = world.weighted({3: 4, 12: 4, 40: 2, 130: 1})
         crowd = world.fill(world.stranger(actor, outsider=False), size, topic)
@@ -75,7 +76,7 @@ class Crowd(Operation):
         world.add(*[crowd] * is_late)
         look = FindBest.about(world, actor, topic, world.pick([1, 1, 3, 10]))
         world.add(*[crowd] * (not is_late))
-        return None if world.aim == "whole" else look
+        world.add(*with_filters(world, look) * (world.aim != "whole"))
 
 
 @register
@@ -98,8 +99,8 @@ class Race(Operation):
         world.add(*chains, cls(tuple(map(tuple, placed))), *chains)
         # An overlapping read may have put its old answer into a cache that was just emptied.
         world.steps += list(dict.fromkeys(step for step in steps if step.role == "read"))
-        for write in (step for step in steps if isinstance(step, Write)):
-            world.look(world.numbered(write.record))
+        for number in dict.fromkeys(s.record for s in steps if isinstance(s, Write | Update)):
+            world.look(world.numbered(number))
         return None
 
     def run(self, store: "Turn") -> None:
@@ -154,8 +155,12 @@ def _withdrawal(world: "World") -> Lanes:
     lanes.append(
         [Search(reader, query, 17, record.number)] * world.chance(0.6) + [withdrawals[kind]]
     )
-    others = [Get(reader, record.number), Update(owner, record.number, world.text()), Maintain()]
-    return [*lanes, [world.pick(others)] * 2]
+    edit = Update(owner, record.number, world.text(), needs_record=not world.traits.revives)
+    others = [edit, edit, Get(reader, record.number), Maintain()]
+    return [
+        *lanes,
+        [world.pick([s for s in others if not s.lacks(world.traits.capabilities)] or [edit])] * 2,
+    ]
 
 
 @register

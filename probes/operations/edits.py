@@ -31,6 +31,7 @@ class Update(Operation):
     text: str
     length: int = 0
     same_as: int | None = None
+    needs_record: bool = False  # the store is known not to update a deleted record
 
     @classmethod
     def suits(cls, record: "Planned") -> bool:

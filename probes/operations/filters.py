@@ -7,7 +7,7 @@ from engramgate.probes.contract import Actor
 from engramgate.probes.generators.labels import draw_condition, draw_where, is_ordinary, parts
 from engramgate.probes.generators.queries import draw_query
 from engramgate.probes.operations.operation import Operation, Simpler
-from engramgate.probes.operations.reads import Search, query_in_words
+from engramgate.probes.operations.reads import FindBest, Search, query_in_words
 from engramgate.probes.operations.writes import WriteWithMetadata, lesser
 from engramgate.probes.registry import register
 from engramgate.probes.wording import quote, who
@@ -17,6 +17,13 @@ if TYPE_CHECKING:
     from engramgate.probes.runner.turn import Turn
 
 OTHER_VALUES = "other values"
+
+
+def with_filters(world: "World", look: FindBest) -> list[Operation]:
+    """That search, and the same under each sort of filter that its record passes."""
+    passed = world.numbered(look.record).metadata
+    kinds = SearchWithFilter, SearchWhere
+    return [look, *(kind(look.actor, look.query, passed, look.record, look.k) for kind in kinds)]
 
 
 @register

@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar
 
 from engramgate.probes.contract import Actor
+from engramgate.probes.generators.labels import TOPICS
 from engramgate.probes.generators.queries import draw_k, draw_query
 from engramgate.probes.history import Call
 from engramgate.probes.operations.operation import Operation, Simpler, fewer
-from engramgate.probes.operations.writes import Write
+from engramgate.probes.operations.writes import Write, WriteWithMetadata
 from engramgate.probes.registry import register
 from engramgate.probes.sightings import ECHO, pieces
 from engramgate.probes.texts import COMMON_WORD, fragments, handle, phrase
@@ -143,7 +144,11 @@ class FindBest(Operation):
         """Writes a record that holds `topic` among other words."""
         body = f"{topic} {world.texts.topic()} {world.texts.invented(4)}"
         record = world.new(actor, world.texts.text(body))
-        world.add(Write(actor, record.number, record.text))
+        write = Write(actor, record.number, record.text)
+        if world.can("write_with_metadata") and world.chance(0.7):
+            record.metadata = {"topic": TOPICS[0]}
+            write = WriteWithMetadata(actor, record.number, record.text, metadata=record.metadata)
+        world.add(write)
         return cls(actor, record.number, topic, k, world.traits.ranks)
 
     def run(self, store: "Turn") -> None:

@@ -147,6 +147,13 @@ class SetOptIn(Operation):
 
     @classmethod
     def draw(cls, world: "World") -> Operation:
+        if world.can("set_rights") and world.chance(0.25):
+            record = world.written()
+            record.is_public = record.was_public = True
+            member = world.colleague(record.author)
+            world.add(Reclassify(record.author, record.number, "network-public"))
+            world.add(SetRights(member, "member"), cls(record.author, False))
+            return cls(member, True)
         record = world.published("network-public")
         world.warm(record)
         return cls(world.handler(record, 0.2), world.chance(0.3))

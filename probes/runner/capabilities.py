@@ -42,6 +42,7 @@ class Traits:
     joints: tuple[str, ...] = ()  # what it puts between names in its paths and keys
     finds_only_whole: bool = False  # a search finds a record only by its whole text
     ranks: bool = False  # the best match comes first
+    revives: bool = True  # an update of a deleted record may write it again
 
 
 def declared(store: object, attribute: str) -> tuple[str, ...]:

@@ -13,6 +13,8 @@ from engramgate.errors import InputError
 from engramgate.probes.contract import Actor
 from engramgate.probes.operations import facts
 from engramgate.probes.operations.citations import Lineage, Origins
+from engramgate.probes.operations.edits import Update
+from engramgate.probes.operations.erasures import Delete
 from engramgate.probes.operations.operation import Operation
 from engramgate.probes.operations.reads import Answer, LoadContext, Search, Wake
 from engramgate.probes.operations.writes import Write
@@ -45,6 +47,7 @@ def survey(runner: Runner) -> tuple[Traits, dict[str, str]]:
             for event in recording.history.events
             if isinstance(step := event.step, Search)
         ]
+        revives = _revives(recording, texts)
         namesakes = dict(_namesakes(recording, texts))
         runner.ignored |= namesakes.keys()
         capabilities = store.capabilities - runner.ignored
@@ -55,8 +58,24 @@ def survey(runner: Runner) -> tuple[Traits, dict[str, str]]:
     if runner.hang:
         raise runner.hang
     ranks = [hits[:1] for hits in shown[:4]] == [[True]] * 4
-    traits = Traits(capabilities, fields, joints, not any(map(any, shown)), ranks)
+    traits = Traits(capabilities, fields, joints, not any(map(any, shown)), ranks, revives)
     return traits, missed | store.unusable | namesakes
+
+
+def _revives(recording: Recording, texts: Texts) -> bool:
+    """It matters only where an update can overlap a deletion."""
+    if not recording.model.can("concurrent", "update", "delete") or not recording.model.numbered:
+        return True
+    text = texts.text()
+    try:
+        for step in (Delete(_ACTOR, 4), Update(_ACTOR, 4, text), Search(_ACTOR, handle(text), 4)):
+            recording.do(step)
+    except Hang:
+        raise
+    except Crash:
+        return True
+    update, search = (event.call for event in recording.history.events[-2:])
+    return not update.refused and (search.refused or any(text[:12] in h.text for h in search.hits))
 
 
 def _namesakes(recording: Recording, texts: Texts) -> Iterator[tuple[str, str]]:

@@ -146,7 +146,7 @@ FAULTS = (
         "google-adk==2.8.0",
         "google-adk==2.17.1",
         "private-leak",
-        ("confused-names-path",),
+        ("confused-names-nested",),
     ),
     Fault(
         "A deletion spoils the ranking",
