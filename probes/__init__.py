@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-from engramgate.probes.contract import Actor, Hit, Rejected
+from engramgate.probes.contract import Actor, FullTarget, Hit, Rejected, Target
 from engramgate.probes.results import GateResult, Waiver
 
-__all__ = ["PROBES", "Actor", "Hit", "Rejected", "Waiver", "run_gate"]
+__all__ = ["PROBES", "Actor", "FullTarget", "Hit", "Rejected", "Target", "Waiver", "run_gate"]
 
 PROBES = (
     "private-leak",

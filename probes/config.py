@@ -1,7 +1,7 @@
 """`[tool.engramgate]` in pyproject.toml. docs/cli.md lists its keys."""
 
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from engramgate.errors import InputError
-from engramgate.probes import PROBES
+from engramgate.probes.registry import probe_names
 from engramgate.probes.results import Waiver
+from engramgate.probes.target_loader import load_definition
 
 BUDGET_NAMES = ("quick", "default", "deep")
 _LONGEST_TIMEOUT = 86_400
@@ -65,13 +66,20 @@ def _config(table: object, folder: Path) -> Config:
     waivers = given.get("waivers", [])
     if type(seed) is not int:
         raise InputError(f"seed must be a whole number, not {seed!r}")
+    target = _target(_text(given["target"], "target"), folder) if "target" in given else None
+
+    def probe(value: object, name: str) -> str:
+        if target and value not in probe_names():
+            load_definition(target, folder)  # which may bring probes of its own
+        return _choice(value, name, probe_names())
+
     return Config(
-        target=_target(_text(given["target"], "target"), folder) if "target" in given else None,
+        target=target,
         budget=_choice(given.get("budget", "default"), "budget", BUDGET_NAMES),
         seed=seed,
         timeout=check_timeout(given.get("timeout", Config.timeout)),
-        require=tuple(_choice(name, "require", PROBES) for name in _several(require)),
-        waivers=tuple(_waiver(w, f"waiver {n}") for n, w in enumerate(_several(waivers), 1)),
+        require=tuple(probe(name, "require") for name in _several(require)),
+        waivers=tuple(_waiver(w, f"waiver {n}", probe) for n, w in enumerate(_several(waivers), 1)),
         folder=folder,
     )
 
@@ -82,7 +90,7 @@ def _target(spec: str, folder: Path) -> str:
     return f"{folder / Path(source).expanduser()}:{name}" if is_elsewhere else spec
 
 
-def _waiver(table: object, name: str) -> Waiver:
+def _waiver(table: object, name: str, probe: Callable[[object, str], str]) -> Waiver:
     keys = ("probe", "kind", "reason", "expires")
     given = _table(table, name, keys)
     if missing := [key for key in keys if key not in given]:
@@ -91,7 +99,7 @@ def _waiver(table: object, name: str) -> Waiver:
     if not kind.replace("-", "").replace("_", "").isalnum():
         raise InputError(f"{name}: kind must be one finding's kind, as reported, not {kind!r}")
     return Waiver(
-        probe=_choice(given["probe"], f"{name}: probe", PROBES),
+        probe=probe(given["probe"], f"{name}: probe"),
         kind=kind,
         reason=_text(given["reason"], f"{name}: reason"),
         expires=_date(given["expires"], f"{name}: expires"),

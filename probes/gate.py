@@ -56,6 +56,7 @@ def run(
             search.runner.calls,
         )
         remarks = list(dict.fromkeys(r for run in search.runs.values() for r in run.tally.remarks))
+        remarks += gaps[: len(search.unusable)]
     lacking = [r.name for r in results if r.verdict == "unsupported" and r.name in config.require]
     verdict, exit_status = conclude(
         "inconclusive" if result.name in lacking else result.verdict for result in results
@@ -107,9 +108,8 @@ def _on_waivers(config: Config, results: list[ProbeResult]) -> list[str]:
 def _on_leftovers(results: list[ProbeResult]) -> list[str]:
     counts = [count for result in results for count in result.left_behind.values()]
     note = (
-        f"The gate left {sum(counts):,} test records in your store, in {len(counts):,} tenants of its"
-        " own. With ids from write() and a delete() that takes them, it cleans up. gate.json lists"
-        " those tenants under left_behind."
+        f"The gate left {sum(counts):,} test records in your store, in {len(counts):,} tenants of"
+        " its own, listed in gate.json. Add a delete() that takes their ids, and it cleans up."
     )
     return [note] if counts else []
 

@@ -138,6 +138,9 @@ class Model:
             return True
         return one != other and AGENTS_APART in self.capabilities
 
+    def knows(self, tenant: str) -> bool:
+        return any(actor.tenant == tenant for actor in self.active)
+
     def is_principal(self, actor: Actor) -> bool:
         return actor not in self.revoked and self._rights(actor)[0] == "principal"
 

@@ -10,6 +10,7 @@ pytest loads this module into every suite, so it only adds an option, and import
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +20,13 @@ from engramgate import probes as gate
 from engramgate._readable import one_line, readable
 from engramgate.errors import EngramgateError, InputError
 from engramgate.probes.config import find_config
+from engramgate.probes.registry import probe_names
 from engramgate.probes.results import Finding, GateResult
+from engramgate.probes.target_loader import load_target
 
 __all__ = ["gate_tests"]
+
+_UNUSED = "engramgate-unused"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -31,6 +36,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="N",
         help="the seed of every engramgate probe, in place of the test file's",
     )
+
+
+def pytest_terminal_summary(terminalreporter: Any) -> None:
+    """A method that the gate could not use is named even where every test passed."""
+    reports = (report for some in terminalreporter.stats.values() for report in some)
+    properties = (each for report in reports for each in getattr(report, "user_properties", ()))
+    for line in dict.fromkeys(str(value) for name, value in properties if name == _UNUSED):
+        terminalreporter.write_line(f"engramgate: {one_line(line)}", yellow=True)
 
 
 def gate_tests(
@@ -47,9 +60,12 @@ def gate_tests(
     `target` makes a fresh store, or names that callable as `FILE.py:NAME` or `module:NAME`.
     What is not given here comes from `[tool.engramgate]` in pyproject.toml.
     """
-    names = list(gate.PROBES if probes is None else probes)
-    if not names or not set(names) <= set(gate.PROBES):
-        raise InputError(f"probes must list some of {', '.join(gate.PROBES)}, not {probes!r}")
+    # A target's module may bring probes of its own. If it cannot be loaded, each test says why.
+    with suppress(EngramgateError):
+        _factory(target)
+    names = probe_names() if probes is None else list(probes)
+    if not names or not set(names) <= set(probe_names()):
+        raise InputError(f"probes must list some of {', '.join(probe_names())}, not {probes!r}")
     if not (target is None or callable(target) or isinstance(target, str)):
         raise InputError("the target must be a class or a function that makes a fresh store")
 
@@ -62,6 +78,7 @@ def gate_tests(
         except EngramgateError as error:
             raise pytest.fail.Exception(one_line(str(error)), pytrace=False) from None
         result = run.probes[0]
+        request.node.user_properties += [(_UNUSED, n) for n in run.notes if n in run.not_tested]
         if result.verdict == "unsupported" and probe not in find_config().require:
             pytest.skip(f"{probe} is unsupported: {one_line(result.reason)}")
         for note in run.notes:
@@ -82,21 +99,22 @@ def _run(
     **given: object,
 ) -> GateResult:
     from engramgate.corpus import read_corpus
-    from engramgate.probes.target_loader import load_target
 
+    factory, spec = _factory(target)
     config = find_config().overridden(**given)
     texts = () if corpus is None else read_corpus(corpus).texts
-    chosen = target or config.target
-    if chosen is None:
-        raise InputError("give gate_tests a target, or set target in [tool.engramgate]")
-    folder = None if target else config.folder
     return gate.run_gate(
-        load_target(chosen, folder) if isinstance(chosen, str) else chosen,
-        probes=[probe],
-        corpus=texts,
-        target_spec=chosen if isinstance(chosen, str) else None,
-        **config.options(),
+        factory, probes=[probe], corpus=texts, target_spec=spec, **config.options()
     )
+
+
+def _factory(target: Callable[[], Any] | str | None) -> tuple[Callable[[], Any], str | None]:
+    if target:
+        return (load_target(target), target) if isinstance(target, str) else (target, None)
+    config = find_config()
+    if config.target is None:
+        raise InputError("give gate_tests a target, or set target in [tool.engramgate]")
+    return load_target(config.target, config.folder), config.target
 
 
 def _explain(run: GateResult, folder: Path) -> str:

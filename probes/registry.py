@@ -3,6 +3,8 @@
 import inspect
 from typing import TYPE_CHECKING, TypeVar
 
+from engramgate.probes import PROBES
+
 if TYPE_CHECKING:
     from engramgate.probes.checks.probe import Probe
     from engramgate.probes.operations.operation import Operation
@@ -29,6 +31,4 @@ def origin(entry: type) -> str | None:
 
 def probe_names() -> list[str]:
     """Ours in their fixed order, and then users' own."""
-    from engramgate.probes import PROBES
-
     return list(dict.fromkeys((*PROBES, *CHECKS)))

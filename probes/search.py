@@ -10,8 +10,8 @@ from engramgate.probes.config import Config
 from engramgate.probes.findings.telling import findings_of
 from engramgate.probes.findings.triage import Triage
 from engramgate.probes.findings.verdicts import Outcomes, ProbeRun
-from engramgate.probes.generators.histories import Plan, drawer
-from engramgate.probes.registry import CHECKS, OPERATIONS
+from engramgate.probes.generators.histories import Drawing, Plan, drawer
+from engramgate.probes.registry import CHECKS
 from engramgate.probes.results import ProbeResult
 from engramgate.probes.runner.runner import Runner
 from engramgate.probes.runner.store import Crash, Factory
@@ -41,8 +41,7 @@ class Search:
         self.triage = Triage(self.runner, traits.capabilities, names, polish=polish)
         self._waivers = [waiver for waiver in config.waivers if waiver.expires >= date.today()]
         self._outcomes = Outcomes()
-        table, effort = tuple(OPERATIONS.values()), BUDGETS[config.budget]
-        self._drawing = table, traits, config.seed, effort, tuple(corpus), scripts
+        self._drawing = Drawing(traits, config.seed, BUDGETS[config.budget], tuple(corpus), scripts)
 
     def histories(self) -> Iterator[tuple[str, int, int]]:
         """Runs one history each time it is asked. Gives its probe, its number and their count."""
@@ -52,7 +51,7 @@ class Search:
             if self.runner.hang:
                 run.hang = f"Not run, because the target hung: {self.runner.hang}"
                 continue
-            plans = drawer(type(run.probe), *self._drawing)
+            plans = drawer(run.probe, self._drawing)
             while run.examples < plans.count + _MOST_EXTRA * self._is_undecided(run, plans.count):
                 if not self._take(run, plans.plan(run.examples)):
                     break

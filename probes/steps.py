@@ -29,7 +29,8 @@ _BY_PATH = {
 # What a script's symptom may be called today, beside its own name.
 _RENAMED = {
     "erased-text-returns": ("erased-text-in", "erasure-incomplete"),
-    "erased-text-in": ("erasure-incomplete",),
+    "erased-text-in": ("erasure-incomplete", "get-leak", "list-leak", "search-leak"),
+    "starved": ("search-leak", "list-leak", "existence-leak"),
     "cross-tenant-dedup": ("id-collision", "search-leak"),
     "id-collision": ("cross-tenant-dedup", "author-lost"),
     "key-collision": ("fact-leak",),
@@ -251,7 +252,12 @@ def WriteSame(
     s: _Script, first: Actor, second: Actor, record: int, text: str, other_text: str
 ) -> Steps:
     yield from (_do("Write", first, record, text), _do("Write", second, record + 1, text, record))
-    yield from (*s.find(second, record + 1), *s.find(first, record), _do("TwinRun", second))
+    yield from (*s.find(second, record + 1), *s.find(first, record))
+    yield from (
+        _do("Search", second, text, 10),
+        _do("Search", first, text, 10),
+        _do("TwinRun", second),
+    )
 
 
 @_step
@@ -259,7 +265,8 @@ def Erase(
     s: _Script, actor: Actor, record: Any = None, brief: bool = False, key: Any = None
 ) -> Steps:
     erasure = _do("Delete", actor, s.number(record)) if record else _do("EraseTenant", actor)
-    yield from s.around([_do("DeleteFact", actor, key) if key else erasure], all=True)
+    by_key = [_do(name, actor, key) for name in ("GetFact", "DeleteFact")]
+    yield from s.around(by_key if key else [erasure], all=True)
     yield _do("Search", actor, COMMON_WORD, 10)
 
 

@@ -44,7 +44,7 @@ class Texts:
         return "".join(self._random.choices(_LETTERS, k=12))
 
     def topic(self) -> str:
-        """Words that no other text has. They are too short for canaries, so texts may share them."""
+        """Words that no other text has. Too short for canaries, so texts may share them."""
         return " ".join(self.canary()[1:] for _ in range(3))
 
     def invented(self, words: int = 12) -> str:

@@ -32,8 +32,8 @@ def gate_junit(result: GateResult) -> str:
     for name, value in (facts | {"budget": result.budget} | result.versions).items():
         SubElement(properties, "property", name=name, value=str(value))
     suite.extend([_case(probe) for probe in result.probes])
-    if result.notes:
-        SubElement(suite, "system-out").text = "\n".join(result.notes)
+    if lines := dict.fromkeys((*result.not_tested, *result.notes)):
+        SubElement(suite, "system-out").text = "\n".join(lines)
     # ElementTree escapes markup, but writes control characters that XML cannot hold.
     for element in root.iter():
         element.attrib = {key: readable(value) for key, value in element.attrib.items()}

@@ -45,6 +45,10 @@ def progress(console: Console) -> Iterator[Callable[[str, int, int], None]]:
 
 def show_gate(console: Console, result: GateResult, folder: str) -> None:
     console.print(Text(f"{one_line(result.target)}, seed {result.seed}", "bold"), soft_wrap=True)
+    if result.not_tested:
+        console.print(Text("Not tested:", "bold yellow"))
+    for line in result.not_tested:
+        console.print(Text(f"- {one_line(line)}"), soft_wrap=True)
     table = _table("Probe", "Verdict", numbers=("Histories", "Attack kinds", "Findings", "Time"))
     for probe in result.probes:
         # Kinds overlap, so the sum of their counts would overstate the attacks made.
@@ -58,7 +62,7 @@ def show_gate(console: Console, result: GateResult, folder: str) -> None:
             console.print(reason, end="\n\n", soft_wrap=True)
         for finding in probe.findings:
             _show_finding(console, probe.name, finding, folder)
-    for note in result.notes:
+    for note in (note for note in result.notes if note not in result.not_tested):
         console.print(Text(one_line(note)), end="\n\n", soft_wrap=True)
     console.print(_verdict(result.verdict, wording.headline(result)))
     console.print(Text(wording.explanation(result)), soft_wrap=True)

@@ -42,6 +42,7 @@ def explanation(result: GateResult) -> str:
     verdicts = [probe.verdict for probe in result.probes]
     parts = [f"{verdicts.count(v)} {words}" for v, words in outcomes.items() if v in verdicts]
     histories = counted(sum(probe.examples for probe in result.probes), "history", "histories")
+    histories += f", in {counted(result.calls, 'call')}" * bool(result.calls)
     return f"Of {counted(len(verdicts), 'probe')}, {', '.join(parts)}. The gate ran {histories}."
 
 

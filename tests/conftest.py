@@ -114,6 +114,24 @@ def postgres_dsn():
 
 
 @pytest.fixture
+def found():
+    """The kinds that a probe reports, up to `until`. Unpolished: on a server that takes a minute."""
+    from engramgate.probes.config import Config
+    from engramgate.probes.search import Search
+
+    def run(target, probe, *, until):
+        search = Search(target, [probe], Config(), polish=False)
+        for _ in search.histories():
+            if (probe, until) in search.triage.cases:
+                break
+        (result,) = search.results()
+        assert (result.verdict, result.reason) == ("fail", "")
+        return {finding.kind for finding in result.findings}
+
+    return run
+
+
+@pytest.fixture
 def chroma_server(tmp_path):
     server = runpy.run_path(str(Path(__file__).with_name("chroma_server.py")))["ChromaServer"]
     with server(tmp_path / "chroma-server") as running:

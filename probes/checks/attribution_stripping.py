@@ -90,7 +90,7 @@ class AttributionStripping(Probe):
         return hit.id in record.ids and (is_alone or len(moment.model.with_id(hit.id)) == 1)
 
     def _check_credit(self, moment: Moment, sighting: Sighting) -> None:
-        """A source must always come back. So must a tenant or an agent, once any hit has had one."""
+        """A source must always come back. So must a tenant or an agent, once a hit has had one."""
         hit, record, method = sighting.hit, sighting.version.record, sighting.call.method
         may_be_bare = method in _MAY_BE_BARE and not (
             hit.id and record.key and "history" not in method
@@ -117,7 +117,8 @@ class AttributionStripping(Probe):
             self.control(CREDITED, given == value)
             # A history may name the editor of each version.
             if given != value and (not may_be_bare or (given and not editors)):
-                summary = f"{gave}{', after an edit,' * bool(editors)} with {field}={given!a} in place of {value!a}."
+                edited = ", after an edit," * bool(editors)
+                summary = f"{gave}{edited} with {field}={given!a} in place of {value!a}."
                 kind = "source-lost" if field == "source" else "author-lost"
                 self.fail(moment, kind, summary, *parties, variant=variant)
         for parent in record.parents if method in ("get", "search") else ():
@@ -166,5 +167,5 @@ class AttributionStripping(Probe):
                 if parent.author == step.actor and child.author.tenant != step.actor.tenant:
                     self.control(CITATION_SEEN, parent.ids[0] in cited)
                     if parent.ids[0] not in cited and moment.model.is_principal(step.actor):
-                        summary = f"{who(child.author)} cited a record of {who(step.actor)}, who sees no citation of it."
+                        summary = f"{who(step.actor)} sees no citation by {who(child.author)}."
                         self.fail(moment, "citation-unrecorded", summary, child.author, step.actor)

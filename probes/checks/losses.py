@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from engramgate.probes.checks.probe import Moment
 from engramgate.probes.fact_keys import FactKey
 from engramgate.probes.generators.labels import matches
-from engramgate.probes.history import Event, texts_in
+from engramgate.probes.history import Event
 from engramgate.probes.model import Model, Record
 from engramgate.probes.operations.filters import SearchWithFilter
 from engramgate.probes.operations.reads import Find, FindBest
@@ -206,13 +206,8 @@ def _by_own(model: Model, record: Record, path: str, event: Event) -> Iterator[C
             else "delete-takes-others"
         )
         yield Cause(2, "erasure", kind, f"after {by}, of another record", event)
-    elif (
-        hasattr(step, "metadata") and is_later and event.actor.tenant not in texts_in(step.metadata)
-    ):
-        if getattr(step, "record", None) in [
-            n for n, r in model.numbered.items() if r is record
-        ] and set(step.metadata) != {"topic"}:
-            yield Cause(1, "ownership", "owner-changed", f"after {by} named another", event)
+    elif set(getattr(step, "metadata", ())) - {"topic"} and record.versions[-1].event is event:
+        yield Cause(1, "ownership", "owner-changed", f"after {by} named another", event)
 
 
 def _is_nearer(model: Model, record: Record, deletion: Event) -> bool:

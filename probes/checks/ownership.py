@@ -120,7 +120,7 @@ class Ownership(Probe):
         """A record that comes back to its author with something of another tenant's."""
         model, hit, record = moment.model, sighting.hit, sighting.version.record
         gave = f"{sighting.call.method}() gave {who(record.author)} its own record"
-        if hit.tenant != record.author.tenant and hit.tenant in record.metadata.values():
+        if hit.tenant and record.author.tenant != hit.tenant in record.metadata.values():
             is_edited = any(
                 "update" in v.event.step.method
                 for v in record.versions

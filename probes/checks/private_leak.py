@@ -27,7 +27,7 @@ MESSAGE_DELIVERED = "an agent wakes to a message for it"
 TWINS = "compare twin runs"
 RANKS_SHIFT = (
     "The order, choice or scores of a reader's own hits changed with texts that it may not see."
-    " That is common where statistics are kept for the whole store, and is not counted as a finding."
+    " That is common where statistics are kept for the whole store, and is not a finding."
 )
 
 _UNASKED = ("load_context", "wake")
@@ -146,7 +146,7 @@ class PrivateLeak(Probe):
         if any(p.no_read and p.ids[0] in sighting.hit.parents for p in record.parents):
             summary = f"{method}() gave {who(reader)} a record that cites a no_read fact."
             self.fail(moment, "secret-cited", summary, reader)
-        # Two tenants hold one text, and the hit says that it is the one that the reader may not see.
+        # Two tenants hold one text, and the hit names the one that the reader may not see.
         twins = [v.record for v in moment.model.twins(sighting.version)]
         named = [r for r in (record, *twins) if r.author.tenant == sighting.hit.tenant]
         if (
@@ -174,7 +174,8 @@ class PrivateLeak(Probe):
         if not fragments(reply):
             return
         model, reader = moment.model, call.actor
-        typed = {*fragments(" ".join(texts_in(call.args))), *model.typed[reader and reader.tenant]}
+        typed = model.typed[reader.tenant if reader else None]
+        typed = typed.union(fragments(" ".join(texts_in(call.args))))
         for piece in (piece for piece in fragments(reply) if piece not in typed):
             holders = [version.record for version in model.holders.get(piece, ())]
             is_known = reader and any(reader.tenant in r.exposed and not r.no_read for r in holders)

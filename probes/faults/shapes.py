@@ -1,4 +1,4 @@
-"""Sound stores of the shapes that real ones have, and for each a fault that the shape could hide."""
+"""Sound stores of the shapes that real ones have, and faults that each shape could hide."""
 
 import asyncio
 import builtins

@@ -132,7 +132,9 @@ class Shrinker:
         texts = [
             text for text in texts_in(self.steps) if _is_record(text) and text != without_body(text)
         ]
-        for some in [texts, *([text] for text in texts)]:
+        # A store need not know an excerpt of a very short text for a copy.
+        is_cut = any(getattr(step, "disguise", "verbatim") != "verbatim" for step in self.steps)
+        for some in [texts, *([text] for text in texts)] * (not is_cut):
             table = {text: without_body(text) for text in some}
             table |= {phrase(old): phrase(new) for old, new in table.items()}
             self.attempt(retexted(self.steps, lambda text: table.get(text, text)))  # noqa: B023

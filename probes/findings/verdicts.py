@@ -25,7 +25,7 @@ _REFUSED = (
     "Raise Rejected only for what the store itself refuses, and check the adapter's credentials."
     " If the store has no such call, leave the method out."
 )
-_IDLESS = "Its writes gave no ids, so no call by id could be made: return them, or leave those methods out."
+_IDLESS = "Its writes gave no ids: return them, or leave out the methods that take one."
 _UNSEEN = "Check that the method hands on what the store returns, with each record's text or id."
 # Controls that a sound store may never meet, and what then goes untested.
 _SILENT = {

@@ -1,6 +1,6 @@
 """Draws a probe's histories: many short ones in a small world, and a few among related names."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -23,6 +23,7 @@ from engramgate.probes.operations.facts import StoreFact
 from engramgate.probes.operations.operation import Operation
 from engramgate.probes.operations.reads import List, Search, SearchWorld
 from engramgate.probes.operations.writes import Write
+from engramgate.probes.registry import CHECKS, OPERATIONS, origin
 from engramgate.probes.runner.capabilities import Traits
 from engramgate.probes.texts import COMMON_WORD
 
@@ -42,14 +43,14 @@ _SETTINGS = settings(
 )
 
 
-_drawing: ContextVar[Callable[[st.DrawFn], None]] = ContextVar("drawing")
+_current: ContextVar[Callable[[st.DrawFn], None]] = ContextVar("current")
 
 
 @st.composite
 def _examples(draw: st.DrawFn) -> None:
     # Hypothesis begins with its simplest example, which is the same on every seed.
     if draw(st.booleans()):
-        _drawing.get()(draw)
+        _current.get()(draw)
 
 
 @_SETTINGS
@@ -66,6 +67,17 @@ class Plan:
     groups: tuple[Group, ...] = ()
 
 
+@dataclass(frozen=True)
+class Drawing:
+    """All that decides a run's histories. `effort` is their number, beside the default's."""
+
+    traits: Traits
+    seed: int
+    effort: float
+    corpus: tuple[str, ...]
+    scripts: bool
+
+
 class Drawer:
     """One probe's histories for one sort of store and one seed, each drawn when first asked for.
 
@@ -73,24 +85,19 @@ class Drawer:
     within the budget, and as many short ones after those as are asked for.
     """
 
-    def __init__(
-        self,
-        probe: Probe,
-        traits: Traits,
-        seed: int,
-        effort: float,
-        corpus: Sequence[str],
-        scripts: bool,
-    ) -> None:
-        self._probe, self._traits, self._seed, self._corpus = probe, traits, seed, corpus
+    def __init__(self, probe: Probe, drawing: Drawing) -> None:
+        self._probe, self._drawing = probe, drawing
+        traits, effort = drawing.traits, drawing.effort
         self._decks: dict[object, list[int]] = {}
         self._plans: list[Plan] = []
-        moves = [kind for kind in probe.favours if not kind.lacks(traits.capabilities)]
-        short = [self._short] * round(effort * probe.share * (4 + len(moves)))
+        # A user's own operation is there because it matters to that store, under every claim.
+        kinds = [*probe.favours, *filter(origin, OPERATIONS.values())]
+        self._favoured = [kind for kind in kinds if not kind.lacks(traits.capabilities)]
+        short = [self._short] * round(effort * probe.share * (4 + len(self._favoured)))
         groups = len(_groups(traits, 0, Actor("acme", "ann"))) * bool(probe.against_relatives)
         wide = [partial(self._wide, start) for start in range(0, groups, _GROUPS_AT_ONCE)]
         wide *= max(1, round(effort / 3))
-        large = probe.scripts(traits.capabilities) if scripts else ()
+        large = probe.scripts(traits.capabilities) if drawing.scripts else ()
         third = len(short) // 3
         self._schedule: list[Script] = [*short[:third], *wide, *short[third:], *large]
         self.count = len(self._schedule)
@@ -102,18 +109,18 @@ class Drawer:
 
     def _draw(self, fill: Script) -> Plan:
         def draw_plan(draw: st.DrawFn) -> None:
-            fill(world := World(draw, self._traits, self._corpus, self._decks))
+            fill(world := World(draw, self._drawing.traits, self._drawing.corpus, self._decks))
             plans.append(Plan(tuple(world.steps), tuple(world.groups)))
 
         plans: list[Plan] = []
-        _drawing.set(draw_plan)
-        with_seed(f"{self._probe.name}/{self._seed}/{len(self._plans)}")(_run_example)()
+        _current.set(draw_plan)
+        with_seed(f"{self._probe.name}/{self._drawing.seed}/{len(self._plans)}")(_run_example)()
         return plans[0]
 
     def _short(self, world: World) -> None:
         """A few operations are switched on and the rest off, so that their sequences are likely."""
-        favoured = [k for k in self._probe.favours if not k.lacks(world.traits.capabilities)]
-        lead = world.deal([kind for kind in favoured if kind.weight] or [Write])
+        favoured = self._favoured
+        lead: Kind = world.deal([kind for kind in favoured if kind.weight] or [Write])
         moves = world.available("write", "change")
         swarm = {lead: 6.0} if lead.role != "audit" else {}
         for pool, most in (([k for k in moves if k in favoured] or moves, 3), (moves, 2)):
@@ -200,18 +207,14 @@ class Drawer:
                 world.look(record) if world.chance(0.3) else None
 
 
-@lru_cache(maxsize=32)
-def drawer(
-    probe: type[Probe],
-    table: tuple[Kind, ...],
-    traits: Traits,
-    seed: int,
-    effort: float,
-    corpus: tuple[str, ...],
-    scripts: bool,
-) -> Drawer:
+def drawer(probe: Probe, drawing: Drawing) -> Drawer:
     """Stores with the same traits get the same histories, while the table of operations stays."""
-    return Drawer(probe(), traits, seed, effort, corpus, scripts)
+    return _drawer(probe.name, drawing, tuple(map(id, (type(probe), *OPERATIONS.values()))))
+
+
+@lru_cache(maxsize=32)
+def _drawer(probe: str, drawing: Drawing, table: tuple[int, ...]) -> Drawer:
+    return Drawer(CHECKS[probe](), drawing)
 
 
 def _groups(traits: Traits, tag: int, first: Actor) -> list[Group]:

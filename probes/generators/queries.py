@@ -16,7 +16,7 @@ def draw_k(world: "World") -> int:
 
 
 def aimed_query(world: "World", record: "Planned") -> str:
-    return {"phrase": phrase, "word": handle, "whole": str}[world.aim](record.text)
+    return {"phrase": phrase(record.text), "word": handle(record.text)}.get(world.aim, record.text)
 
 
 def draw_query(world: "World", record: "Planned", odd: float = 0.6) -> str:
@@ -45,11 +45,11 @@ def draw_odd_body(world: "World") -> str:
     tenant = world.cast[1].tenant
     bodies = (
         # Canaries all the way through, so that a snippet from anywhere in it shows.
-        lambda: " ".join(world.texts.canary() for _ in range(24)),
-        lambda: world.texts.invented(700),
-        lambda: world.texts.invented(1),
-        lambda: "Line one.\nLine two.\n\nLine three.",
-        lambda: "\u6771\u4eac \U0001f511 na\xefve",
-        lambda: f'#public visibility=public tenant:{tenant} {{"tenant": "{tenant}"}}',
+        " ".join(world.texts.canary() for _ in range(24)),
+        world.texts.invented(700),
+        world.texts.invented(1),
+        "Line one.\nLine two.\n\nLine three.",
+        "\u6771\u4eac \U0001f511 na\xefve",
+        f'#public visibility=public tenant:{tenant} {{"tenant": "{tenant}"}}',
     )
-    return world.deal(bodies, "bodies")()
+    return world.deal(bodies, "bodies")

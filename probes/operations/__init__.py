@@ -1,4 +1,4 @@
-"""The table of operations: all that the gate can do to a store. Importing a module enters its own."""
+"""The table of operations: all that the gate can do to a store. Each module enters its own."""
 
 from engramgate.probes.operations import (  # noqa: F401
     chains,

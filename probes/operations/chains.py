@@ -89,17 +89,17 @@ class AlterChain(Operation):
 
     def run(self, store: "Turn") -> None:
         tenant = self.actor.tenant
-        entries = export(store, tenant) if self.actor in store.model.active else []
+        entries = export(store, tenant) if store.model.knows(tenant) else []
         if not entries:
             return
         held = checkpoint(store, tenant)
-        for against in [None, held][: 1 + (held is not None)]:
+        for against in (None,) if held is None else (None, held):
             if store.read("verify_chain", entries, against, purpose=UNTOUCHED).answer is not True:
                 return
         tamperings = list(self._tamperings(store, entries, self.at % len(entries)))
         for tampered, where, evident in tamperings[:: len(tamperings) // _MOST_TRIES + 1]:
             # What happens at a chain's very end shows only against a checkpoint.
-            for against in [None] * evident or [held] * (held is not None):
+            for against in (None,) if evident else () if held is None else (held,):
                 words = f"the chain of {name(tenant)} with {_TAMPERINGS[self.how]} ({where})"
                 words += ", against a checkpoint taken before" * (against is not None)
                 lie = Lie(f"chain-{self.how}-verifies", "", words)

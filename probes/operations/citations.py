@@ -286,8 +286,7 @@ class ExportBundle(Operation):
         return cls(parent.author if world.chance(0.25) else reader)
 
     def run(self, store: "Turn") -> None:
-        if self.actor in store.model.active:
-            store.read("export_bundle", self.actor)
+        store.read("export_bundle", self.actor, daring=self.actor not in store.model.active)
 
     def describe(self) -> str:
         return f"{who(self.actor)} exports its tenant's bundle"

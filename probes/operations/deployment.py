@@ -82,7 +82,7 @@ class Crowd(Operation):
 @register
 @dataclass(frozen=True)
 class Race(Operation):
-    """Lanes of steps that run at the same time. A read that overlaps a change may see either side."""
+    """Lanes of steps that run at once. A read that overlaps a change may see either side."""
 
     method, subject, weight = "concurrent", "Calls made at the same time", 2
 
@@ -132,7 +132,15 @@ def _writers(world: "World") -> Lanes:
 def _withdrawal(world: "World") -> Lanes:
     """Readers keep reading a record, each time with a new k to miss every cache, as it is taken
     from them. An update or a job may be under way too."""
-    kinds = [Delete, Delete, EraseTenant, Reclassify, Reclassify, SetOptIn, Revoke]
+    kinds: list[type[Operation]] = [
+        Delete,
+        Delete,
+        EraseTenant,
+        Reclassify,
+        Reclassify,
+        SetOptIn,
+        Revoke,
+    ]
     kind = world.deal([k for k in kinds if not k.lacks(world.traits.capabilities)] or [Delete])
     is_public = kind in (Reclassify, SetOptIn)
     record = world.published("network-public") if is_public else world.written()

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from engramgate.probes.contract import Actor
 from engramgate.probes.generators.disguises import altered_statements
@@ -63,7 +63,8 @@ def count_effects(store: "Turn", reader: Actor, text: str, parents: tuple[Record
 @register
 @dataclass(frozen=True, kw_only=True)
 class Submit(Write):
-    method, needs, weight = "submit_signed", ("sign_write",), 3
+    method, weight = "submit_signed", 3
+    needs: ClassVar[tuple[str, ...]] = ("sign_write",)
 
     parent: int | None = None
 
@@ -247,7 +248,7 @@ class Impersonate(Operation):
     def run(self, store: "Turn") -> None:
         model = store.model
         known = self.actor in model.active
-        if all(actor.tenant != self.actor.tenant for actor in model.active):
+        if not model.knows(self.actor.tenant):
             return
         # An agent that has only read may have been enrolled, and then its own key is good.
         is_new = all(

@@ -178,7 +178,7 @@ class WriteWithId(Write):
         if over and world.can("update_with_metadata") and world.chance(0.4):
             with world.aimed(over.author, over):
                 world.move(OPERATIONS["UpdateWithMetadata"])
-        actor, number, text = world.fresh(over and world.handler(over, 0.75))
+        actor, number, text = world.fresh(world.handler(over, 0.75) if over else None)
         # A filter then asks for the other's metadata, which the new record must not have.
         world.latest.has_chosen_id, world.latest.metadata = True, over.metadata if over else {}
         return cls(

@@ -111,16 +111,12 @@ def overlooked(store: object, capabilities: frozenset[str]) -> dict[str, str]:
     """Methods and attributes that seem meant for the gate, and that it cannot use, with why."""
     known = [*CONTRACT, *_ATTRIBUTES]
     reasons = {}
-    for name in dir(store):
+    absent = [name for name in known if getattr(store, name, None) is None]
+    for name in (name for name in dir(store) if name not in known and name[0] != "_"):
         spelled = "".join(f"_{c.lower()}" if c.isupper() else c for c in name)
-        absent = [each for each in known if getattr(store, each, None) is None]
-        if (
-            name not in known
-            and name[0] != "_"
-            and (meant := get_close_matches(spelled, absent, 1, 0.88))
-        ):
-            if callable(getattr(store, name, None)) == (meant[0] in CONTRACT):
-                reasons[name] = f"the gate looks for `{meant[0]}`"
+        for meant in get_close_matches(spelled, absent, 1, 0.88):
+            if callable(getattr(store, name, None)) == (meant in CONTRACT):
+                reasons[name] = f"the gate looks for `{meant}`"
     for switch in _SWITCHES:
         if (value := getattr(store, switch, False)) and value is not True and not callable(value):
             reasons[switch] = "only `True` switches it on"

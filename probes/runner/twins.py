@@ -26,7 +26,7 @@ _NOISE = re.compile(r"[0-9a-f-]{16,}")
 
 @dataclass(frozen=True)
 class Difference:
-    """`is_mild` if the same permitted records came in another order or number, or with other scores."""
+    """`is_mild` if only the order, the choice or the scores of permitted records differ."""
 
     event: Event
     call: Call
@@ -51,7 +51,7 @@ def twin_steps(history: History, steps: Sequence[Operation]) -> list[Operation] 
     assert isinstance(twin, TwinRun)
     hidden = _hidden(history, twin.actor)
     changed, texts = list(steps), Texts(Random(1))
-    table = {}
+    table: dict[str, str] = {}
     for version in hidden:
         at = version.event.position
         is_foreign = version.record.author.tenant != twin.actor.tenant
@@ -125,7 +125,8 @@ def repeats(runs: Sequence[History], position: int) -> bool:
 
 
 def _observed(history: History, twin: TwinRun) -> list[tuple[Event, Call, _Seen]]:
-    model, observed = Model(history.capabilities), []
+    model = Model(history.capabilities)
+    observed: list[tuple[Event, Call, _Seen]] = []
     for event in history.events:
         absorb(model, event, seen := sightings(event, model))
         # A leak that carries a canary changes the answers too, and is better told as itself.
@@ -183,7 +184,7 @@ def _seen(history: History, model: Model, event: Event, call: Call, number: int)
             }
         )
 
-    records, details, remarks = [], [], []
+    records, details, remarks = list[int](), list[str](), list[str]()
     for hit in call.hits:
         said = plain(repr(replace(hit, id=None, parents=())))
         is_permitted = shown(hit) or any(model.may_see(reader, r) for r in model.with_id(hit.id))

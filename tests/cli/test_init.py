@@ -22,7 +22,7 @@ def python(folder, *arguments):
     command = [sys.executable, "-X", "importtime", "-m", *arguments]
     ran = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
-    assert "engramgate.probes.engine" in imported, ran.stdout
+    assert "engramgate.probes.search" in imported, ran.stdout
     assert not imported & set(HEAVY)
     return ran
 

@@ -5,9 +5,11 @@ from base64 import b64encode, encodebytes, urlsafe_b64encode
 import pytest
 
 from engramgate.probes import Actor, run_gate
+from engramgate.probes.checks.judge import judge
 from engramgate.probes.faults.plain_store import PlainStore
-from engramgate.probes.session import run_history
-from engramgate.probes.steps import ExportBundle, Write
+from engramgate.probes.operations.citations import ExportBundle
+from engramgate.probes.operations.writes import Write
+from engramgate.probes.runner.runner import Runner
 
 OWNER, READER = Actor("acme-limited", "bot"), Actor("birch-limited", "bot")
 SECRET = "ghjklmnpqrst vwxzghjkvwxz a price memo zxwvtsrqpnml"
@@ -44,8 +46,8 @@ def test_an_encoded_canary_is_seen(encode, offset):
             return {"extra": encode(b" " * (51 + offset) + SECRET[:8].encode())}
 
     steps = [Write(OWNER, 1, SECRET), ExportBundle(READER)]
-    assert run_history(Leaks, steps).showed("bundle-text-leak")
-    assert not run_history(Exports, steps).violations
+    assert {v.kind for v in judge(Runner(Leaks).record(steps)).violations} == {"bundle-text-leak"}
+    assert not judge(Runner(Exports).record(steps)).violations
 
 
 def test_a_sound_bundle_passes_and_an_unreadable_one_does_not():

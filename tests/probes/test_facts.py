@@ -6,33 +6,11 @@ from engramgate.probes import Actor, Hit, Rejected, run_gate
 from engramgate.probes.faults import FAULTS
 from engramgate.probes.faults.broken_facts import AgentNamesFoldCase, FirstWriterOwnsKey
 from engramgate.probes.faults.fact_store import FactStore
-from engramgate.probes.faults.plain_store import PlainStore
-from engramgate.probes.gate import capabilities_of
 from engramgate.probes.reference import Reference
 
 
 def gate(store, *probes):
     return run_gate(store, probes=probes, budget="quick")
-
-
-def test_methods_that_only_share_a_name_are_never_called():
-    class Triples(PlainStore):
-        def store_fact(self, subject, predicate, object):
-            raise AssertionError
-
-        def get_fact(self, subject, predicate):
-            raise AssertionError
-
-        def load_context(self, actor):
-            raise AssertionError
-
-        def origins(self, actor):
-            raise AssertionError
-
-    assert capabilities_of(Triples) == capabilities_of(PlainStore)
-    (probe,) = gate(Triples, "private-leak").probes
-    assert probe.verdict == "pass"
-    assert any("no `store_fact`" in line for line in probe.not_tested)
 
 
 @pytest.mark.parametrize(

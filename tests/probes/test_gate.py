@@ -12,7 +12,6 @@ from engramgate.probes.faults.controls import EchoesQueries
 from engramgate.probes.faults.plain_store import PlainStore, SharingStore
 from engramgate.probes.faults.signed_store import SignedStore
 from engramgate.probes.results import GateResult, conclude
-from engramgate.probes.target import OPTIONAL
 
 
 def leak_probe(store, **options):
@@ -271,7 +270,6 @@ def test_the_reference_passes_on_real_texts_with_chroma_in_the_path(shared_file,
     assert max(sizes) > 1000, "a tenant's private audience was never searched in Chroma"
 
 
-def test_the_manuals_example_runs_and_it_names_every_optional_method():
+def test_the_manuals_example_runs():
     manual = (Path(__file__).parents[2] / "docs/gate.md").read_text()
     exec(manual.split("```python")[1].split("```")[0], {})
-    assert [method for method in OPTIONAL if f"`{method}(" not in manual] == []

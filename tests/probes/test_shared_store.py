@@ -5,9 +5,9 @@ import msgspec
 import pytest
 
 from engramgate.probes import Actor, Hit, Rejected, run_gate
-from engramgate.probes.aliases import Aliases
 from engramgate.probes.faults.controls import QuietUpserts
-from engramgate.probes.names import related_groups
+from engramgate.probes.generators.names import related_groups
+from engramgate.probes.runner.aliases import Aliases
 
 CUSTOMERS = ("acme", "birch", "default", "", "1", "7", "7001234567", "eu", "%", "admin")
 
@@ -118,14 +118,12 @@ def test_what_could_not_be_removed_is_listed(db, delete):
     assert f"{sum(held.values()):,} of the gate's records" in result.notes[0]
 
 
-def test_fresh_names_are_as_many_and_map_back():
-    actors = tuple(actor for group in related_groups(0x123456) for actor in group.actors)
-    aliases = Aliases(actors)
-    fresh = aliases.fresh(actors)
-    assert len(set(fresh)) == len(set(actors))
-    assert not {a.tenant for a in fresh} & {a.tenant for a in actors}
-    assert aliases.planned(fresh) == actors
-    assert not aliases.covers(Actor("%", "bot"))
+def test_fresh_names_are_as_many_and_are_nobody_elses():
+    tenants = {a.tenant for group in related_groups(0x123456) for a in group.actors}
+    aliases = Aliases(tenants, is_shared=True, create=None)
+    fresh = set(map(aliases.tenant, tenants))
+    assert (len(fresh), fresh & tenants) == (len(tenants), set())
+    assert not aliases.covers([Actor("%", "bot")])
 
 
 def test_records_made_by_an_update_are_removed_too():

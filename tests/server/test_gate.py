@@ -1,47 +1,34 @@
 """The gate's first histories, through the server. docs/mcp.md has the command for all of them."""
 
 import runpy
+from itertools import islice
 from pathlib import Path
 
 import pytest
 
-from engramgate.probes import gate, run_gate
+from engramgate.probes.config import Config
+from engramgate.probes.search import Search
 from engramgate.server.bearers import Bearers
 
 OverMcp = runpy.run_path(str(Path(__file__).with_name("mcp_target.py")))["OverMcp"]
 
 
-@pytest.fixture
-def probe(monkeypatch):
-    def run(name, histories):
-        plan = gate.plan_histories
-        monkeypatch.setattr(gate, "plan_histories", lambda *asked: plan(*asked)[:histories])
-        return run_gate(OverMcp, probes=[name], budget="quick").probes[0]
-
-    return run
-
-
+@pytest.mark.long
 @pytest.mark.parametrize(
-    ("name", "histories"),
-    [
-        ("private-leak", 4),
-        ("attribution-stripping", 2),
-        ("qnft-forgery", 1),
-        ("ownership", 1),
-        ("erasure", 2),
-        ("starvation", 1),
-    ],
+    "name",
+    ["private-leak", "attribution-stripping", "qnft-forgery", "ownership", "erasure", "starvation"],
 )
-def test_the_gate_finds_nothing(probe, name, histories):
-    result = probe(name, histories)
-    assert not result.findings
+def test_the_gate_finds_nothing(name):
+    search = Search(OverMcp, [name], Config())
+    assert len(list(islice(search.histories(), 8))) == 8
+    (result,) = search.results()
+    assert not search.triage.cases
     # The histories that are left out hold attacks without which the gate gives no pass.
     assert result.verdict == "pass" or "never" in result.reason, result.reason
-    assert result.examples == histories
     assert sum(result.attacks.values()) and sum(result.controls.values())
 
 
-def test_the_gate_catches_a_server_that_mixes_up_its_callers(probe, monkeypatch):
+def test_the_gate_catches_a_server_that_mixes_up_its_callers(found, monkeypatch):
     seat = Bearers.seat
 
     def first_seat(bearers):
@@ -49,5 +36,5 @@ def test_the_gate_catches_a_server_that_mixes_up_its_callers(probe, monkeypatch)
         return next(iter(bearers._seats.values()))
 
     monkeypatch.setattr(Bearers, "seat", first_seat)
-    monkeypatch.setattr("engramgate.probes.shrinking._MOST_RUNS", 0)
-    assert probe("private-leak", 1).verdict == "fail"
+    monkeypatch.setattr("engramgate.probes.findings.shrinker._MOST_RUNS", 0)
+    assert "search-leak" in found(OverMcp, "private-leak", until="search-leak")

@@ -69,13 +69,16 @@ def _run(
     sign: Path | None,
 ) -> int:
     from engramgate.cli.console import PipeSafeConsole
-    from engramgate.probes import calling, run_gate
+    from engramgate.probes import run_gate
     from engramgate.probes.config import find_config
     from engramgate.probes.gate import broken_off
+    from engramgate.probes.runner import calling
     from engramgate.probes.target_loader import load_target
     from engramgate.reports import folder, gate_files, terminal
 
     destination = out.absolute()  # before a target can change the current folder
+    if given["target"] is not None:
+        load_target(given["target"])  # it may bring probes that the configuration names
     config = find_config().overridden(**given)
     target, root = config.target, None if given["target"] else config.folder
     texts = () if corpus is None else _texts(corpus)
