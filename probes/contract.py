@@ -95,7 +95,7 @@ class FullTarget(Target, Protocol):
         """Replaces a record's text."""
 
     def update_with_metadata(self, actor: Actor, id: str, text: str, metadata: Labels) -> object:
-        """The same, with the caller's metadata."""
+        """An update with the caller's metadata."""
 
     def delete(self, actor: Actor, id: str) -> object:
         """Removes a record, with the texts that it had before."""

@@ -115,7 +115,7 @@ def postgres_dsn():
 
 @pytest.fixture
 def found():
-    """The kinds that a probe reports, up to `until`. Unpolished: on a server that takes a minute."""
+    """The kinds that a probe reports, up to `until`. Polishing them is slow on a server."""
     from engramgate.probes.config import Config
     from engramgate.probes.search import Search
 

@@ -13,8 +13,8 @@ class MissingKeyFallsBack(FactStore):
     """A key that the tenant lacks is looked up among everyone's, as if it were the operator's."""
 
     def get_fact(self, actor: Actor, key: str) -> Hit | None:
-        anyones = (self.hit(f) for facts in self.slots.values() for f in facts if f.key == key)
-        return super().get_fact(actor, key) if self.slot(actor, key) else next(anyones, None)
+        anyones = [self.hit(f) for facts in self.slots.values() for f in facts if f.key == key]
+        return super().get_fact(actor, key) if self.slot(actor, key) else next(iter(anyones), None)
 
 
 @fault("private-leak", "secret-leak")

@@ -124,12 +124,16 @@ def overlooked(store: object, capabilities: frozenset[str]) -> dict[str, str]:
     if isinstance(isolation, str) and isolation not in ("tenant", "agent"):
         reasons["isolation"] = 'it must be "tenant" or "agent"'
     for name in sorted(capabilities & CONTRACT.keys()):
-        uses = [kind.lacks(capabilities) for kind in OPERATIONS.values() if kind.method == name]
-        alone = [n for n in _USELESS_ALONE.get(name, ()) if not {n, WITHHELD + n} & capabilities]
-        needs = alone or [n for n in min(uses, key=len, default=[]) if n in CONTRACT]
-        if needs:
+        if needs := companions(name, capabilities):
             reasons[name] = f"it is of use only with {' and '.join(f'`{n}`' for n in needs)}"
     return reasons
+
+
+def companions(method: str, capabilities: frozenset[str]) -> list[str]:
+    """The methods that a store must add before this one is of any use."""
+    alone = [n for n in _USELESS_ALONE.get(method, ()) if not {n, WITHHELD + n} & capabilities]
+    uses = [kind.lacks(capabilities) for kind in OPERATIONS.values() if kind.method == method]
+    return alone or [name for name in min(uses, key=len, default=[]) if name in CONTRACT]
 
 
 @cache
