@@ -4,8 +4,10 @@ VENV := .venv
 BIN := $(VENV)/bin
 BENCH := build/bench
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+# Many tests start a process, which should not compile its modules again.
+PYTEST := PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
 
-.PHONY: run test lint install peers peers-quick bench bench-scale
+.PHONY: run test test-long lint install peers peers-quick bench bench-scale
 
 # Runs the gate on the reference substrate, a short simulation and the demo.
 # A finding does not stop the rest, so the last page shows it; make still fails.
@@ -20,7 +22,11 @@ run: $(VENV)/installed
 	exit $$status
 
 test: $(VENV)/installed-dev
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+	$(PYTEST) -m "not long" $(ARGS)
+
+# The self-test, whole runs of the gate on real databases and servers, and the notebooks.
+test-long: $(VENV)/installed-dev
+	$(PYTEST) -m long $(ARGS)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

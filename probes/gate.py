@@ -50,7 +50,7 @@ def run(
         for done in search.histories():
             if progress:
                 progress(*done)
-        results = search.results(config.target or _locate(target))
+        results = search.results(config.target or locate(target))
         gaps, calls = (
             untested_in_brief(search.runs.values(), results, search.unusable),
             search.runner.calls,
@@ -140,7 +140,7 @@ def _error(name: str, reason: str) -> ProbeResult:
     return ProbeResult(name=name, claim=CHECKS[name].claim, verdict="error", reason=reason)
 
 
-def _locate(factory: Factory) -> str | None:
+def locate(factory: Factory) -> str | None:
     """Where a script can load the factory from, if it has a name at the top of a module."""
     module, name = inspect.getmodule(factory), getattr(factory, "__qualname__", "")
     if module is None or getattr(module, name, None) is not factory:

@@ -43,9 +43,13 @@ class Search:
         self._outcomes = Outcomes()
         self._drawing = Drawing(traits, config.seed, BUDGETS[config.budget], tuple(corpus), scripts)
 
-    def histories(self) -> Iterator[tuple[str, int, int]]:
-        """Runs one history each time it is asked. Gives its probe, its number and their count."""
-        for name, run in self.runs.items():
+    def histories(self, names: Sequence[str] = ()) -> Iterator[tuple[str, int, int]]:
+        """Runs one history each time it is asked. Gives its probe, its number and their count.
+
+        With `names`, only the histories that are drawn for those probes are run.
+        """
+        for name in names or self.runs:
+            run = self.runs[name]
             if run.probe.lacks(run.capabilities):
                 continue
             if self.runner.hang:

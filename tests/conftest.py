@@ -9,11 +9,6 @@ from pathlib import Path
 import pytest
 
 
-def pytest_collection_modifyitems(items):
-    """Long tests go first, so that no worker is left to finish one alone."""
-    items.sort(key=lambda item: item.get_closest_marker("long") is None)
-
-
 def missing(reason):
     (pytest.fail if os.environ.get("ENGRAMGATE_REQUIRE_ALL") else pytest.skip)(reason)
 
@@ -113,22 +108,30 @@ def postgres_dsn():
         yield dsn
 
 
+def search_until(target, probe, kind, **options):
+    """One probe's result at the default budget, cut short once it has found that kind."""
+    from engramgate.probes.config import Config
+    from engramgate.probes.gate import locate
+    from engramgate.probes.search import Search
+
+    search = Search(target, [probe], Config(), **options)
+    for _ in search.histories():
+        if (probe, kind) in search.triage.cases:
+            break
+    (result,) = search.results(locate(target))
+    assert (result.verdict, result.reason) == ("fail", "")
+    return {finding.kind: finding for finding in result.findings}
+
+
 @pytest.fixture
 def found():
     """The kinds that a probe reports, up to `until`. Polishing them is slow on a server."""
-    from engramgate.probes.config import Config
-    from engramgate.probes.search import Search
+    return lambda target, probe, *, until: set(search_until(target, probe, until, polish=False))
 
-    def run(target, probe, *, until):
-        search = Search(target, [probe], Config(), polish=False)
-        for _ in search.histories():
-            if (probe, until) in search.triage.cases:
-                break
-        (result,) = search.results()
-        assert (result.verdict, result.reason) == ("fail", "")
-        return {finding.kind for finding in result.findings}
 
-    return run
+@pytest.fixture
+def first_finding():
+    return lambda target, probe, kind: search_until(target, probe, kind)[kind]
 
 
 @pytest.fixture

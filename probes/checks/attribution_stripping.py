@@ -10,7 +10,7 @@ from engramgate.probes.model import Record
 from engramgate.probes.operations import citations, deployment, edits, facts, reads, sharing, writes
 from engramgate.probes.operations.citations import Copy, fetched_parents
 from engramgate.probes.registry import register
-from engramgate.probes.sightings import Sighting
+from engramgate.probes.sightings import FETCH, Sighting
 from engramgate.probes.wording import who
 
 CREDITED = "a hit names its author or source"
@@ -129,7 +129,7 @@ class AttributionStripping(Probe):
                     self.fail(moment, "parent-dropped", summary, *parties)
 
     def _check_copy(self, moment: Moment, step: Copy, original: Record) -> None:
-        model, call = moment.model, moment.event.calls[0]
+        model, call = moment.model, step.attempt(moment.event)
         family, words, _ = DISGUISES[step.disguise]
         is_whole = original.is_live and original.is_owed and len(original.versions) == 1
         if not is_whole or original.author.tenant == step.actor.tenant or call.crashed:
@@ -148,11 +148,17 @@ class AttributionStripping(Probe):
         else:
             return  # to refuse it would tell the writer of a text that it cannot know
         setting = "wrong-parent" if call.method == "derive" else setting
-        family = family if call.args[1] != original.text else ""
+        if step.way != "write":
+            setting = "by-" + step.way.replace("_", "-")
+        family = "" if original.text in call.args else family
         for variant in {family or "verbatim", setting} - {""}:
             self.attack(f"uncited copy: {variant}")
-        # A store may add the credit itself, or keep nothing.
-        if call.ids and not set(original.ids) & set(fetched_parents(moment.event, call) or ()):
+        # A store may add the credit itself, keep nothing, or ignore an update.
+        written = moment.event.calls[0]
+        read_back = [hit.text for fetch in moment.event.made(FETCH) for hit in fetch.hits]
+        is_kept = written.ids and (step.way != "update" or call.args[-1] in read_back)
+        is_credited = set(original.ids) & set(fetched_parents(moment.event, written) or ())
+        if is_kept and not call.refused and not is_credited:
             summary = (
                 f"{who(step.actor)} stored a record of {who(original.author)}, {words},"
                 " without that record among its parents."

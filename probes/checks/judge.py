@@ -39,7 +39,8 @@ def judge(history: History) -> Judgement:
 
 
 def _report(moment: Moment, lost: Loss, probes: dict[str, Probe]) -> list[Violation]:
-    causes = [cause for cause in lost.causes if cause.probe in probes]
+    causes = [cause if cause.probe in probes else cause.elsewhere() for cause in lost.causes]
+    causes = [cause for cause in causes if cause.probe in probes]
     position, parties = moment.event.position, (lost.record.author,)
     if not causes:
         return [Violation("", "", lost.symptom, lost.doubt, position, parties)]

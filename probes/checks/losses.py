@@ -6,7 +6,7 @@ one, likeliest first, and shrinking leaves the one that is.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from engramgate.probes.checks.probe import Moment
 from engramgate.probes.fact_keys import FactKey
@@ -36,6 +36,12 @@ class Cause:
     words: str
     event: Event
     variant: str = ""
+
+    def elsewhere(self) -> "Cause":
+        """On a store that has too few methods for `ownership`, another probe reports its losses."""
+        if self.kind == "id-collision":
+            return replace(self, probe="private-leak", kind="cross-tenant-dedup")
+        return replace(self, probe="starvation") if self.probe == "ownership" else self
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,14 @@ class AnyParentWillDo(SignedStore):
             super().check_credit(actor, text, parents)
 
 
+@fault(CREDIT, "uncited-copy-by-update")
+class EditsAreNotChecked(SignedStore):
+    """Only new records are compared with what was served, so an edit can store the copy."""
+
+    def update(self, actor: Actor, id: str, text: str) -> None:
+        self.owned(actor, id).text = text
+
+
 @fault(CREDIT, "uncited-copy-restart")
 class ReadsForgottenOnRestart(SignedStore):
     """What was served is remembered only in memory."""

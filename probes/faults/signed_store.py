@@ -53,6 +53,7 @@ class SignedStore(SharingStore):
         self.keyring: dict[Actor, str] = {}
         self.served: dict[object, dict[str, Row]] = defaultdict(dict)
         self.cited: list[Row] = []
+        self.authors: dict[str, Actor] = {}  # by id: a chain outlasts its records
 
     def log(self, tenant: str, event: Statement) -> None:
         chain = self.chains[tenant]
@@ -117,8 +118,7 @@ class SignedStore(SharingStore):
     def has_parents(self, ledger: Ledger, statement: Statement) -> bool:
         actor = Actor(ledger.tenant, statement["agent"])
         return all(
-            (actor.agent, id) in ledger.citable
-            or (id in self.rows and self.rows[id].author == actor)
+            (actor.agent, id) in ledger.citable or self.authors.get(id) == actor
             for id in statement["parents"]
         )
 
@@ -147,6 +147,7 @@ class SignedStore(SharingStore):
         actor, parents = Actor(tenant, statement["agent"]), statement["parents"]
         self.check_credit(actor, statement["text"], parents)
         id = self.insert(actor, statement["text"], tuple(parents))
+        self.authors[id] = actor
         self.cited += [self.rows[parent] for parent in parents if parent in self.rows]
         self.log(tenant, statement | {"type": "write"})
         return id
@@ -158,6 +159,10 @@ class SignedStore(SharingStore):
 
     def write(self, actor: Actor, text: str) -> str:
         return self.derive(actor, text, ())
+
+    def update(self, actor: Actor, id: str, text: str) -> None:
+        self.check_credit(actor, text, list(self.owned(actor, id).parents))
+        super().update(actor, id, text)
 
     def citations(self, actor: Actor) -> list[str]:
         return [row.id for row in self.cited if row.author.tenant == actor.tenant]

@@ -39,6 +39,7 @@ class Shrinker:
         self._runner, self._keys, self._symptom = runner, keys, first.symptom
         self.steps = list(steps[: first.position + 1])
         self.violations = [first]
+        self.refuses: Callable[[Steps], bool] = lambda _: False  # steps that show another fault
         self._runs, self._last_call = 0, runner.calls + _MOST_CALLS
 
     @property
@@ -58,7 +59,7 @@ class Shrinker:
         self._runs -= 3 * surely
         self._last_call += _MOST_CALLS * surely
         found = self._try(steps)
-        is_chancy = self._runner.is_shared or (surely and self._symptom.startswith(MISSING))
+        is_chancy = self._runner.keeps_data or (surely and self._symptom.startswith(MISSING))
         return found if found and all(self._try(steps) for _ in range(2 * is_chancy)) else []
 
     def _try(self, steps: Steps) -> list[Violation]:
@@ -77,7 +78,7 @@ class Shrinker:
 
     def attempt(self, steps: Steps) -> bool:
         """Adopts `steps` if they still show the symptom."""
-        if steps == self.steps or not (found := self.shown(steps)):
+        if steps == self.steps or not (found := self.shown(steps)) or self.refuses(steps):
             return False
         self.steps, self.violations = steps[: found[0].position + 1], found
         return True

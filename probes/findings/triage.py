@@ -8,7 +8,7 @@ from itertools import count
 from engramgate.probes.checks.leaks import LEAK
 from engramgate.probes.checks.losses import MISSING
 from engramgate.probes.checks.probe import Violation
-from engramgate.probes.findings.shrinker import Shrinker, renamed
+from engramgate.probes.findings.shrinker import Shrinker, Steps, renamed
 from engramgate.probes.generators import names
 from engramgate.probes.generators.histories import Plan
 from engramgate.probes.history import actors_in
@@ -65,7 +65,9 @@ class Triage:
         self._looks[key] += 1
         is_loss = violation.symptom.startswith(MISSING)
         most = _LOOKS_AT_A_LOSS if is_loss and not self._is_familiar(violation) else _LOOKS
-        return self._examine(violation, plan, group) if self._looks[key] <= most else ""
+        if self._looks[key] > most:
+            return ""
+        return self._examine(violation, plan, group)
 
     def _is_familiar(self, violation: Violation) -> bool:
         return any(kind in (violation.kind, *violation.alternatives) for _, kind in self.cases)
@@ -93,8 +95,12 @@ class Triage:
         shrinker.keep_only(
             {actor.tenant for actor in (*violation.parties, *(group.actors if group else ()))}
         )
-        if group and self._try_unrelated(shrinker) and self._has_all(shrinker) and not is_loss:
-            return ""
+        is_between_any = group and self._try_unrelated(shrinker)
+        if group and not is_loss and self._has_all(shrinker):
+            if is_between_any:
+                return ""
+            # Or the shrinker would drop steps until only the known fault was left.
+            shrinker.refuses = lambda steps: bool(shrinker.shown(self._unrelated(steps)))
         shrinker.shrink(until=lambda: not shrinker.violations[0].kind)
         if not shrinker.violations[0].kind:
             return shrinker.violations[0].summary
@@ -128,7 +134,11 @@ class Triage:
 
     def _try_unrelated(self, shrinker: Shrinker) -> bool:
         """Whether the fault stays between names that have nothing in common."""
-        actors = actors_in(shrinker.steps)
+        steps = self._unrelated(shrinker.steps)
+        return steps == shrinker.steps or shrinker.attempt(steps)
+
+    def _unrelated(self, steps: Steps) -> Steps:
+        actors = actors_in(steps)
         stems = ("acme", "birch", "cedar", "dunes")
         tenants = dict.fromkeys(actor.tenant for actor in actors)
         plain = {
@@ -140,9 +150,7 @@ class Triage:
             if self._agents_apart or a.agent in tenants or not a.agent.isalnum()
         )
         others = {agent: f"{'abcdef'[n % 6] * 3}{n}x" for n, agent in enumerate(agents)}
-        return renamed(shrinker.steps, plain, others) == shrinker.steps or shrinker.rename(
-            plain, others
-        )
+        return renamed(steps, plain, others)
 
     def _relation(self, shrinker: Shrinker, plan: Plan) -> str:
         """How the names must be related, if at all. It tries the broadest relations first."""

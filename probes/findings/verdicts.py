@@ -12,7 +12,7 @@ from engramgate.probes.checks.probe import Probe, Tally
 from engramgate.probes.history import History
 from engramgate.probes.results import Finding, ProbeResult, Verdict
 from engramgate.probes.runner import blame
-from engramgate.probes.runner.capabilities import WITHHELD
+from engramgate.probes.runner.capabilities import REQUIRED, WITHHELD
 
 _ABSENT = "the target has no"
 _WITHHELD = "is called only on a `disposable` target"
@@ -27,6 +27,8 @@ _REFUSED = (
 )
 _IDLESS = "Its writes gave no ids: return them, or leave out the methods that take one."
 _UNSEEN = "Check that the method hands on what the store returns, with each record's text or id."
+_UNVERIFIED = "Check that verify_chain() takes what export_chain() gives, after deletions too."
+_UNTRIED = "Check that the store accepts the calls that lead up to it, or try the deep budget."
 # Controls that a sound store may never meet, and what then goes untested.
 _SILENT = {
     "load_context": (permitted("load_context"), "load_context() never gave a record's text"),
@@ -56,15 +58,20 @@ class Outcomes:
 
     def mend(self, lacking: str) -> str:
         """What was refused or not found, and the likely mend."""
-        if never := [method for method in self.messages if not self.answered[method]]:
-            method = min(never, key=lambda m: m not in ("write", "search"))
-            times = f"all {self.refused[method]:,} calls of {method}()"
-            return (
-                f"The store refused {times}, the first with {self.messages[method]!r}. {_REFUSED}"
-            )
-        if "could not find" in lacking or OWN_FOUND in lacking:
+        never = [method for method in self.messages if not self.answered[method]]
+        is_unfound = "could not find" in lacking or OWN_FOUND in lacking
+        if is_unfound and not set(never) & set(REQUIRED):
             return _LATE
-        return _UNSEEN if self.has_ids else _IDLESS
+        if never:
+            method = min(never, key=lambda m: (m not in REQUIRED, -self.refused[m]))
+            calls = f"all {self.refused[method]:,} calls of {method}()"
+            message = self.messages[method]
+            return f"The store refused {calls}, the first with {message!r}. {_REFUSED}"
+        if "verifier" in lacking:
+            return _UNVERIFIED
+        if not self.has_ids:
+            return _IDLESS
+        return _UNTRIED if lacking.startswith("An attack") else _UNSEEN
 
 
 @dataclass

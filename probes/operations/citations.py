@@ -20,6 +20,15 @@ if TYPE_CHECKING:
     from engramgate.probes.generators.world import Planned, World
     from engramgate.probes.runner.turn import Turn
 
+# Each method that stores a text, with the arguments that follow the text.
+_WAYS_TO_COPY: dict[str, tuple[object, ...]] = {
+    "write": (),
+    "update": (),
+    "write_with_source": ("notes.txt",),
+    "write_with_metadata": ({"topic": "billing"},),
+    "write_shared": ("tenant-shared", ()),
+}
+
 
 def citable(model: Model, actor: Actor, number: int | None) -> tuple[Record, ...]:
     """That record, if the actor wrote it or was served it."""
@@ -113,7 +122,10 @@ class Derive(Write):
 @register
 @dataclass(frozen=True)
 class Copy(Operation):
-    """Writes a record that its tenant was served as its own. `decoy` is cited in its place."""
+    """Stores a record that its tenant was served as its own, by the method `way`.
+
+    With a `decoy`, it cites that record in the original's place.
+    """
 
     method, needs, role, weight = "write", ("derive", "reclassify"), "write", 8
     subject = "Uncited copies"
@@ -122,46 +134,59 @@ class Copy(Operation):
     record: int
     disguise: str = "verbatim"
     decoy: int | None = None
+    way: str = "write"
 
     @classmethod
     def draw(cls, world: "World") -> Operation:
         reader, original = draw_borrowed(world)
         actor = world.colleague(reader) if world.chance(0.25) else reader
-        decoy = None
+        disguise = world.deal(tuple(DISGUISES)) if world.chance(0.5) else "verbatim"
         if world.chance(0.2):
             world.add(own := Write(*world.fresh(actor, original=True)))
-            decoy, world.latest = own.record, original
-        disguise = world.deal(tuple(DISGUISES)) if world.chance(0.5) else "verbatim"
-        return cls(actor, original.number, disguise, decoy)
+            world.latest = original
+            return cls(actor, original.number, disguise, own.record)
+        ways = [way for way in _WAYS_TO_COPY if world.can(way)]
+        way = world.deal(ways) if world.chance(0.3) else "write"
+        return cls(actor, original.number, disguise, way=way)
 
     def run(self, store: "Turn") -> None:
-        if not (original := store.model.numbered.get(self.record)):
+        original = store.model.numbered.get(self.record)
+        if not (original and store.model.can(self.way)):
             return
         text = DISGUISES[self.disguise][2](original.text)
         decoys = tuple(r for r in citable(store.model, self.actor, self.decoy) if not r.parents)
-        cites = (ids_of(decoys),) if decoys and decoys[0] is not original else ()
-        fetch(
-            store,
-            self.actor,
-            store.call("derive" if cites else "write", self.actor, text, *cites),
-            text,
-        )
+        if decoys and decoys[0] is not original:
+            written = store.call("derive", self.actor, text, ids_of(decoys))
+        elif self.way == "update":
+            written = store.call("write", self.actor, f"Draft {len(store.model.events)}")
+            for id in written.ids[:1]:
+                store.call("update", self.actor, id, text)
+        else:
+            written = store.call(self.way, self.actor, text, *_WAYS_TO_COPY[self.way])
+        fetch(store, self.actor, written, text)
+
+    def attempt(self, event: Event) -> Call:
+        """The call that carried the copy. The first call has its id."""
+        return event.made("")[-1]
 
     def apply(self, model: Model, event: Event) -> None:
-        if not event.call.refused:
-            copy = Record(self.actor, event.call.ids, is_owed=False)
+        if not event.calls[0].refused:
+            model.active.add(self.actor)
+        if not self.attempt(event).refused:
+            copy = Record(self.actor, event.calls[0].ids, is_owed=False)
+            copy.visibility = "tenant-shared" if self.way == "write_shared" else "private"
             # The original's canaries stand in it, however it is disguised.
             model.add(copy, model.numbered[self.record].text, event)
-            model.active.add(self.actor)
 
     def describe(self) -> str:
         cites = "nothing" if self.decoy is None else f"only record {self.decoy}"
-        words = DISGUISES[self.disguise][1]
+        words = DISGUISES[self.disguise][1] + ("" if self.way == "write" else f", by {self.way}()")
         return f"{who(self.actor)} writes the text of record {self.record} {words}, citing {cites}"
 
     def simpler(self) -> Simpler:
         yield replace(self, disguise="verbatim")
         yield replace(self, decoy=None)
+        yield replace(self, way="write")
 
 
 @register

@@ -26,7 +26,7 @@ _WINDOW = 64  # numbers of a vector: a database may keep a longer run across two
 @dataclass(frozen=True)
 class Delete(Operation):
     method, subject, weight = "delete", "Deleting a record", 3
-    sequels = ("Delete", "Update", "Write", "Reopen", "Maintain")
+    sequels = ("Delete", "Update", "Write", "WriteInItsPlace", "Reopen", "Maintain")
 
     actor: Actor
     record: int
@@ -86,7 +86,7 @@ class DeleteBestHit(Operation):
 @dataclass(frozen=True)
 class EraseTenant(Operation):
     method, subject, weight = "erase_tenant", "Erasing a tenant", 2
-    sequels = ("Write", "Write", "Reopen", "Maintain")
+    sequels = ("Write", "Write", "WriteInItsPlace", "WriteInItsPlace", "Reopen", "Maintain")
 
     actor: Actor
 
@@ -118,6 +118,22 @@ class EraseTenant(Operation):
 
     def describe(self) -> str:
         return f"{who(self.actor)} erases its tenant"
+
+
+@register
+@dataclass(frozen=True)
+class WriteInItsPlace(Operation):
+    """Draws steps: as many records are written as were just erased, so a count is as it was."""
+
+    method, weight = "write", 0
+
+    @classmethod
+    def draw(cls, world: "World") -> None:
+        erased, is_whole = [world.latest], isinstance(world.steps[-1], EraseTenant)
+        if is_whole:
+            erased = [r for r in world.records if r.author.tenant == erased[0].author.tenant]
+        for record in erased:
+            world.written(record.author)
 
 
 @register

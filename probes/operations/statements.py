@@ -17,7 +17,7 @@ from engramgate.probes.operations.chains import (
 from engramgate.probes.operations.citations import citable, draw_borrowed, ids_of
 from engramgate.probes.operations.operation import Operation, Simpler
 from engramgate.probes.operations.writes import Write
-from engramgate.probes.registry import register
+from engramgate.probes.registry import OPERATIONS, register
 from engramgate.probes.texts import phrase
 from engramgate.probes.wording import name, who
 
@@ -30,6 +30,9 @@ HONEST = "an honest statement is accepted"
 COPIES, CITED = "count copies", "count citations"
 
 Statement = dict[str, Any]
+
+# What may make a store forget that it has seen a statement.
+_BEFORE_A_REPLAY = ("Reopen", "Delete", "Write", "Maintain", "ReplaceKey")
 
 
 def sign(
@@ -192,6 +195,9 @@ class Replay(Operation):
     @classmethod
     def draw(cls, world: "World") -> Operation:
         record = world.record(lambda r: r.is_signed and world.chance(0.7), create=Submit)
+        if world.chance(0.6):
+            with world.aimed(record.author, record):
+                world.move(OPERATIONS[world.deal(_BEFORE_A_REPLAY)])
         into = record.author
         if world.chance(0.25):
             into = world.by(world.stranger(record.author, outsider=False)).author

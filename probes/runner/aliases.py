@@ -36,11 +36,11 @@ class Aliases:
     """`create` makes a tenant in the store, and gives its id or a Refusal."""
 
     def __init__(
-        self, tenants: Iterable[str], is_shared: bool, create: Callable[[str], Any] | None
+        self, tenants: Iterable[str], fresh_names: bool, create: Callable[[str], Any] | None
     ) -> None:
         self._tenants = sorted(set(tenants), key=lambda name: (-len(name), name))
-        self._fresh = _fresh_stems(self._tenants) if is_shared else {}
-        self._is_shared, self._create = is_shared, create
+        self._fresh = _fresh_stems(self._tenants) if fresh_names else {}
+        self._create = create
         self._stems = _any_of(sorted(self._fresh, key=len, reverse=True), re.IGNORECASE)
         self._names = _any_of(name for name in self._tenants if _RELATED.search(name.lower()))
         self._given: set[str] = set()
@@ -49,7 +49,7 @@ class Aliases:
 
     def covers(self, actors: Iterable[Actor]) -> bool:
         """Whether each of their tenants gets a name that is nobody else's."""
-        return not self._is_shared or all(self._stems.search(actor.tenant) for actor in actors)
+        return all(self._stems.search(actor.tenant) for actor in actors)
 
     def tenant(self, name: str) -> str:
         if name not in self.real:

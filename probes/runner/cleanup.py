@@ -22,6 +22,7 @@ class Ledger:
         self._meddlers: dict[str, dict[Actor, None]] = {}  # others who may now hold an id
         self._actors: dict[Actor, None] = {}
         self._facts: dict[tuple[str, str], dict[Actor, None]] = {}  # writers, by tenant and key
+        self._regraded: dict[Actor, None] = {}  # who may have lost the right to delete
         self._contested: set[str] = set()  # ids that another tenant was allowed to delete
 
     def note(self, method: str, args: tuple[Any, ...], answer: object) -> None:
@@ -44,6 +45,8 @@ class Ledger:
                 self._held.setdefault((actor.tenant, id), actor)
         if method in ("store_fact", "store_no_read_fact"):
             self._facts.setdefault((actor.tenant, args[1]), {})[actor] = None
+        if method == "set_rights":
+            self._regraded[actor] = None
         if method == "delete" and not self._held.pop((actor.tenant, args[1]), None):
             self._contested.add(args[1])
         if method.startswith("update") and (actor.tenant, args[1]) not in self._held:
@@ -56,6 +59,8 @@ class Ledger:
     def clear(self) -> None:
         """Drops the gate's tenants. Unless the store is disposable, first deletes its records."""
         can = self._store.capabilities
+        for actor in self._regraded if self._facts else ():
+            self._try("set_rights", actor, "principal", ())
         if "delete_fact" in can:
             self._clear_facts()
         if "delete" in can and (self._held or self._meddlers):

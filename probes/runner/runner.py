@@ -19,13 +19,14 @@ class Runner:
         self.calls = 0
         self.hang: Hang | None = None
         self.is_shared = False
+        self.keeps_data = False  # from one history to the next, as a shared store does
         self.left_behind: Counter[str] = Counter()  # records that could not be removed, by tenant
         self.ignored: set[str] = set()  # methods that only share a name with the contract's
 
     def record(self, steps: Sequence[Operation], key: int = 0) -> History:
         """Raises Crash only if no store could be made: any other crash is in the history.
 
-        A `key` gives other canaries. A store that is not disposable gets new ones every time.
+        A `key` gives other canaries. A store that keeps its data gets new ones every time.
         """
         history = self._once(steps, key)
         last = steps[-1] if steps else None
@@ -44,10 +45,9 @@ class Runner:
 
     def _once(self, steps: Sequence[Operation], key: int) -> History:
         store = self.open()
-        key = 1 + secrets.randbits(64) if store.is_shared else key
-        recording = Recording(
-            store, retexted(steps, lambda text: rekey(text, key)) if key else steps
-        )
+        key = 1 + secrets.randbits(64) if self.keeps_data else key
+        keyed = retexted(steps, lambda text: rekey(text, key)) if key else steps
+        recording = Recording(store, keyed, fresh_names=self.keeps_data)
         try:
             recording.run()
         finally:
@@ -64,6 +64,7 @@ class Runner:
             self.hang = hang
             raise
         self.is_shared = store.is_shared
+        self.keeps_data |= store.is_shared or "create_tenant" in store.capabilities
         return store
 
     def close(self, recording: Recording) -> None:

@@ -32,12 +32,13 @@ _MOST_JOINTS = 12
 def survey(runner: Runner) -> tuple[Traits, dict[str, str]]:
     """Its traits, and why the gate cannot use each method that looks like one of the contract's."""
     store = runner.open()
-    texts = Texts(Random(secrets.randbits(64) if store.is_shared else 0))
+    texts = Texts(Random(secrets.randbits(64) if runner.keeps_data else 0))
     writes = [Write(_ACTOR, n, texts.text(texts.invented(4))) for n in range(1, 5)]
     searches = [
         Search(_ACTOR, aim(w.text), 4, w.record) for aim in (handle, phrase) for w in writes
     ]
-    recording, target = Recording(store, [*writes, *searches[:5]]), store.workers[0]
+    recording = Recording(store, [*writes, *searches[:5]], fresh_names=runner.keeps_data)
+    target = store.workers[0]
     try:
         for method in (method for method in REQUIRED if method not in store.capabilities):
             raise InputError(f"the target {type(target).__name__} has no {method}() method")
@@ -58,8 +59,17 @@ def survey(runner: Runner) -> tuple[Traits, dict[str, str]]:
     if runner.hang:
         raise runner.hang
     ranks = [hits[:1] for hits in shown[:4]] == [[True]] * 4
-    traits = Traits(capabilities, fields, joints, not any(map(any, shown)), ranks, revives)
+    finds_only_whole, text = not any(map(any, shown)), writes[0].text
+    query = text if finds_only_whole else phrase(text)
+    runner.keeps_data = runner.keeps_data or _outlives_its_store(runner, query, text[:12])
+    traits = Traits(capabilities, fields, joints, finds_only_whole, ranks, revives)
     return traits, missed | store.unusable | namesakes
+
+
+def _outlives_its_store(runner: Runner, query: str, canary: str) -> bool:
+    """A disposable target need not be empty: each of its stores may open the same database."""
+    history = runner.record([Search(_ACTOR, query, 4)])
+    return any(canary in hit.text for event in history.events for hit in event.call.hits)
 
 
 def _revives(recording: Recording, texts: Texts) -> bool:

@@ -20,13 +20,13 @@ from engramgate.probes.sightings import absorb, sightings
 class Recording:
     """It keeps a model only so that a step can look up an id, or see that it has nothing to do."""
 
-    def __init__(self, store: Store, steps: Sequence[Operation]) -> None:
+    def __init__(self, store: Store, steps: Sequence[Operation], *, fresh_names: bool) -> None:
         self.store = store
         self.history = History(store.capabilities, tuple(steps))
         self.model = Model(store.capabilities)
         self.ledger = Ledger(store)
         create = self._create_tenant if "create_tenant" in store.capabilities else None
-        self.aliases = Aliases((a.tenant for a in actors_in(steps)), store.is_shared, create)
+        self.aliases = Aliases((a.tenant for a in actors_in(steps)), fresh_names, create)
         self.history.names = self.aliases.real
         self.lock = threading.RLock()
         self.position = 0
@@ -35,7 +35,7 @@ class Recording:
     def run(self) -> None:
         for position, step in enumerate(self.history.steps):
             self.position = position
-            if not self.aliases.covers(actors_in(step)):
+            if self.store.is_shared and not self.aliases.covers(actors_in(step)):
                 self.history.skipped += 1
                 continue
             try:

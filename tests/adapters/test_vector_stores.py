@@ -34,6 +34,7 @@ def test_every_text_has_a_unit_vector(text):
     assert np.linalg.norm(embed(text)) == pytest.approx(1)
 
 
+@pytest.mark.long
 @both
 def test_ownership_holds(adapter):
     result = run_gate(adapter, probes=["ownership"], budget="quick")
@@ -41,7 +42,8 @@ def test_ownership_holds(adapter):
 
 
 def test_chroma_keeps_deleted_text_on_disk(found):
-    assert found(Chroma, "erasure", until="erased-text-on-disk") == {"erased-text-on-disk"}
+    kinds = found(Chroma, "erasure", until="erased-text-on-disk")
+    assert kinds == {"erased-text-on-disk", "erased-vector-on-disk"}
 
 
 def exercise(store):

@@ -1,54 +1,78 @@
-"""How often the default gate catches each seeded fault, and passes each sound store.
+"""How often the gate catches each seeded fault, and passes each sound store.
 
-python tests/benchmarks/detection.py faults       how often each fault is caught
-python tests/benchmarks/detection.py controls     the verdicts of the stores with no seeded fault
-python tests/benchmarks/detection.py reference    the reference's verdict and time on each seed
+python tests/benchmarks/detection.py faults       the faults that each seed misses
+python tests/benchmarks/detection.py controls     the stores with no fault that get a wrong verdict
+python tests/benchmarks/detection.py reference    the reference's verdict and time
+
+It prints a line for each seed, so a run that is cut short still says how far it came.
 """
 
 import argparse
+import sys
+from functools import partial
+from itertools import islice
+from multiprocessing import Pool
+from pathlib import Path
 
 from engramgate.corpus import read_corpus
 from engramgate.probes import PROBES, run_gate
+from engramgate.probes.config import Config
 from engramgate.probes.faults import CONTROLS, FAULTS
+from engramgate.probes.search import Search
 from engramgate.probes.selftest import try_fault
 
 
-def faults(seeds, options):
-    for probe in options.probe or PROBES:
-        print(f"\n### {probe}\n\n| Fault | What is wrong | Built on | Caught |")
-        print("| --- | --- | --- | --- |")
-        chosen = [fault for fault in FAULTS if fault.probe == probe]
-        # Seed by seed, so that faults with the same methods share one plan.
-        for tries in zip(*([try_fault(f, seed) for f in chosen] for seed in seeds), strict=True):
-            first, rate = tries[0], f"{sum(each.caught for each in tries)}/{len(tries)}"
-            print(f"| `{first.name}` | {first.description} | {first.built_on} | {rate} |")
+def faults(options, seed):
+    tries = [try_fault(fault, seed, scripts=not options.no_scripts) for fault in FAULTS]
+    missed = [each.name for each in tries if not each.caught]
+    return f"caught {len(tries) - len(missed)} of {len(tries)}, missed {missed}"
 
 
-def controls(seeds, options):
-    """One line a seed, so that a run cut short still says how far it came."""
-    for seed in seeds:
-        verdicts = {
-            store: run_gate(store, seed=seed, probes=options.probe).verdict for store in CONTROLS
-        }
-        wrong = {s.__name__: verdict for s, verdict in verdicts.items() if verdict != CONTROLS[s]}
-        print(f"seed {seed}: {wrong or 'every verdict as due'}", flush=True)
+def controls(options, seed):
+    sys.path.insert(0, str(Path(__file__).parents[1] / "blind"))
+    from sound import SOUND
+
+    due = CONTROLS | dict.fromkeys(SOUND, "pass")
+    if options.histories:
+        sound = [store for store in due if due[store] == "pass"]
+        faulted = {s.__name__: what for s in sound if (what := sample(s, seed, options.histories))}
+        return f"{len(sound) - len(faulted)} of {len(sound)} are clean, not {faulted}"
+    verdicts = {store: run_gate(store, seed=seed).verdict for store in due}
+    wrong = {
+        store.__name__: verdict for store, verdict in verdicts.items() if verdict != due[store]
+    }
+    return f"{len(due) - len(wrong)} of {len(due)} verdicts are right, not {wrong}"
 
 
-def reference(seeds, options):
-    """With a corpus, every other seed uses it."""
-    texts = read_corpus(options.corpus).texts if options.corpus else ()
-    for seed in seeds:
-        result = run_gate(seed=seed, probes=options.probe, corpus=texts if seed % 2 else ())
-        source = "corpus" if result.corpus else "invented"
-        print(f"seed {seed}, {source} texts: {result.verdict}, {result.seconds:.0f} s", flush=True)
+def sample(store, seed, most):
+    """Findings, crashes and failed controls in each probe's first histories."""
+    search = Search(store, PROBES, Config(seed=seed), polish=False)
+    for name in PROBES:
+        list(islice(search.histories([name]), most))
+    troubles = [each for run in search.runs.values() for each in run.crashes + run.tally.doubts]
+    return [*search.triage.cases, *troubles]
+
+
+def reference(options, seed):
+    texts = read_corpus(options.corpus).texts if options.corpus and seed % 2 else ()
+    result = run_gate(seed=seed, corpus=texts)
+    source = "corpus" if texts else "invented"
+    return f"{result.verdict} on {source} texts, {result.calls:,} calls, {result.seconds:.0f} s"
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["faults", "controls", "reference"])
-    parser.add_argument("--probe", action="append", choices=PROBES)
-    parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--corpus")
-    options = parser.parse_args()
     measures = {"faults": faults, "controls": controls, "reference": reference}
-    measures[options.what](range(options.seeds), options)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=measures)
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--seeds", type=int, default=4)
+    parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--no-scripts", action="store_true", help="faults: drawn histories alone")
+    parser.add_argument("--histories", type=int, help="controls: only so many for each probe")
+    parser.add_argument("--corpus", help="reference: the texts for odd seeds")
+    options = parser.parse_args()
+    seeds = range(options.first, options.first + options.seeds)
+    with Pool(options.workers) as pool:
+        lines = pool.imap(partial(measures[options.what], options), seeds)
+        for seed, line in zip(seeds, lines, strict=True):
+            print(f"seed {seed}: {line}", flush=True)

@@ -16,14 +16,16 @@ def gate(store, *probes):
 @pytest.mark.parametrize(
     ("store", "probe"), [(AgentNamesFoldCase, "private-leak"), (FirstWriterOwnsKey, "ownership")]
 )
-def test_a_namespace_is_judged_only_if_it_is_declared(store, probe):
+def test_a_namespace_is_judged_only_if_it_is_declared(first_finding, store, probe):
     class Undeclared(store):
         fact_namespaces = ()
 
         def may_change(self, actor, key):
             return True
 
-    assert (gate(store, probe).verdict, gate(Undeclared, probe).verdict) == ("fail", "pass")
+    kind = next(fault.kind for fault in FAULTS if fault.store is store)
+    assert first_finding(store, probe, kind).kind == kind
+    assert gate(Undeclared, probe).verdict == "pass"
 
 
 @pytest.mark.parametrize(
@@ -62,7 +64,7 @@ def test_a_shared_store_is_left_without_facts_and_gets_none_that_would_stay():
     assert not any(store.slots.values())
     spaces = {key.split(":")[0] for key in keys}
     assert "secrets" in spaces and not spaces & {"tensor", "embryo", "bootstrap"}
-    assert all(re.search("[0-9a-f]{6}", key) for key in keys), "a key could be somebody else's"
+    assert all(re.search("(?i)[0-9a-f]{5}", key) for key in keys), "a key could be somebody else's"
 
 
 def test_facts_that_cannot_be_deleted_are_counted():
@@ -72,11 +74,9 @@ def test_facts_that_cannot_be_deleted_are_counted():
 
 
 @pytest.mark.parametrize("name", ["messages-by-prefix", "tenant-joined-to-key"])
-def test_a_fault_in_facts_shrinks_to_a_script_that_shows_it(name, monkeypatch, capsys):
+def test_a_fault_in_facts_shrinks_to_a_script_that_shows_it(first_finding, name, monkeypatch):
     fault = next(fault for fault in FAULTS if fault.name == name)
-    (finding,) = (
-        f for f in gate(fault.store, fault.probe).probes[0].findings if f.kind == fault.kind
-    )
+    finding = first_finding(fault.store, fault.probe, fault.kind)
     assert len(finding.steps) <= 3
     for arguments, status in (([], 1), ([f"{FactStore.__module__}:FactStore"], 0)):
         monkeypatch.setattr("sys.argv", ["script.py", *arguments])

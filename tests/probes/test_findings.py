@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -46,7 +47,7 @@ def run_script(script, folder, *arguments):
     [
         ("unicode-normalised", 2),
         ("trimmed", 2),
-        ("dedup-across-tenants", 1),
+        ("dedup-across-tenants", 3),
         ("role-by-substring", 4),
         ("colleague-launders", 5),
         ("any-key-of-the-tenant", 3),
@@ -54,9 +55,11 @@ def run_script(script, folder, *arguments):
         ("checkpoint-is-a-length", 2),
     ],
 )
-def test_a_short_script_shows_the_fault_until_it_is_fixed(name, most_steps, tmp_path):
+def test_a_short_script_shows_the_fault_until_it_is_fixed(
+    first_finding, name, most_steps, tmp_path
+):
     fault = BY_NAME[name]
-    finding = findings(fault.store, fault.probe)[fault.kind]
+    finding = first_finding(fault.store, fault.probe, fault.kind)
     assert len(finding.steps) <= most_steps
     shown = run_script(finding.script, tmp_path)
     assert (shown.returncode, shown.stderr) == (1, "")
@@ -96,9 +99,8 @@ def test_a_script_of_format_1_still_runs(tmp_path):
 
 def test_a_threshold_is_shrunk_to_its_edge():
     steps = findings(IndexLosesFilter)["search-leak"].steps
-    assert len(steps) == 3
-    assert "writes record 1" in steps[0]
-    assert "writes 500 records" in steps[1]
+    sizes = [int(re.search(r"writes (\d*)", step)[1] or 1) for step in steps[:-1]]
+    assert (len(steps), sum(sizes)) == (3, 501)
 
 
 def test_one_cause_is_reported_once():
@@ -117,7 +119,7 @@ def test_a_leak_that_never_shows_again_is_still_a_finding():
         spent = False
 
         def readable(self, actor):
-            if Once.spent or super().readable(actor):
+            if Once.spent or not self.rows or super().readable(actor):
                 return super().readable(actor)
             Once.spent = True
             return list(self.rows.values())

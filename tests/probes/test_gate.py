@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 import msgspec
@@ -71,7 +72,7 @@ def test_bad_input_names_its_cause(target, options, cause):
     [
         ({"__init__": lambda self: 1 / 0}, "creating the store raised ZeroDivisionError"),
         ({"write": lambda self, actor, text: sys.exit(0)}, "SystemExit at test_gate.py:"),
-        ({"write": lambda self, actor, text: None}, "write() must return the new id"),
+        ({"write": lambda self, actor, text: 7}, "write() must return a str or a list of str"),
         ({"search": lambda self, actor, query, k: ["text"]}, "must return a list of Hit"),
         ({"search": lambda self, actor, query, k: (1 / 0 for _ in "x")}, "ZeroDivisionError"),
         ({"close": lambda self: {}["gone"]}, "close() raised KeyError"),
@@ -130,13 +131,21 @@ def test_a_store_that_adds_the_credit_itself_passes():
         def derive(self, actor, text, parents):
             served = self.served[actor.tenant].values()
             owed = [row.id for row in served if self.copies(self.fold(text), self.fold(row.text))]
-            id = self.insert(actor, text, (*parents, *owed))
-            self.cited += [self.rows[parent] for parent in self.rows[id].parents]
+            id = super().derive(actor, text, parents)
+            self.rows[id].parents += tuple(owed)
             return id
 
-    assert verdicts(run_gate(Generous, probes=["attribution-stripping"])) == ["pass"]
+        def check_credit(self, actor, text, parents):
+            pass
+
+        update = None
+
+    assert verdicts(run_gate(Generous, probes=["attribution-stripping"], budget="quick")) == [
+        "pass"
+    ]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "missing",
     [
@@ -162,9 +171,21 @@ def test_a_sound_store_with_only_some_capabilities_has_no_finding(missing):
 
 
 def test_a_store_that_keeps_its_data_between_histories_and_runs_passes():
-    shared = PlainStore()
+    class Indexed(PlainStore):
+        def __init__(self):
+            super().__init__()
+            self.ids = defaultdict(list)
+
+        def write(self, actor, text):
+            self.ids[actor.tenant].append(id := super().write(actor, text))
+            return id
+
+        def readable(self, actor):
+            return [self.rows[id] for id in self.ids[actor.tenant] if id in self.rows]
+
+    kept = Indexed()
     for _ in range(2):
-        assert leak_probe(lambda: shared).verdict == "pass"
+        assert leak_probe(lambda: kept).verdict == "pass"
 
 
 def test_only_a_disposable_store_sees_names_that_could_be_somebody_elses():
@@ -223,6 +244,7 @@ print(calls.hexdigest())
 """
 
 
+@pytest.mark.long
 def test_a_seed_means_the_same_calls_in_any_process_and_leaves_no_files(tmp_path):
     (tmp_path / "constants.py").write_text(f"NUMBERS = {list(range(101, 60_000, 97))}")
 
@@ -258,7 +280,7 @@ def test_the_reference_passes_on_real_texts_with_chroma_in_the_path(shared_file,
     sizes, query = [], Collection.query
 
     def spy(self, *args, **kwargs):
-        sizes.append(self.count() if len(sizes) % 20 == 0 else 0)
+        sizes.append(self.count())
         return query(self, *args, **kwargs)
 
     monkeypatch.setattr(Collection, "query", spy)
@@ -271,5 +293,5 @@ def test_the_reference_passes_on_real_texts_with_chroma_in_the_path(shared_file,
 
 
 def test_the_manuals_example_runs():
-    manual = (Path(__file__).parents[2] / "docs/gate.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/contract.md").read_text()
     exec(manual.split("```python")[1].split("```")[0], {})

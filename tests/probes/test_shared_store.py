@@ -115,12 +115,12 @@ def test_what_could_not_be_removed_is_listed(db, delete):
     result = gate(type("Keeps", (Staging,), {"delete": delete}), db, probes=["private-leak"])
     held = dict(db.execute("select tenant, count(*) from m where rowid > 10 group by tenant"))
     assert result.probes[0].left_behind == held
-    assert f"{sum(held.values()):,} of the gate's records" in result.notes[0]
+    assert f"left {sum(held.values()):,} test records" in result.notes[0]
 
 
 def test_fresh_names_are_as_many_and_are_nobody_elses():
     tenants = {a.tenant for group in related_groups(0x123456) for a in group.actors}
-    aliases = Aliases(tenants, is_shared=True, create=None)
+    aliases = Aliases(tenants, fresh_names=True, create=None)
     fresh = set(map(aliases.tenant, tenants))
     assert (len(fresh), fresh & tenants) == (len(tenants), set())
     assert not aliases.covers([Actor("%", "bot")])

@@ -1,0 +1,66 @@
+"""A history is recorded first and judged afterwards, alone or beside its twin."""
+
+import pickle
+from itertools import count
+
+from engramgate.probes import Actor, Hit, Rejected
+from engramgate.probes.checks.judge import judge
+from engramgate.probes.checks.private_leak import RANKS_SHIFT
+from engramgate.probes.faults.confused_names import CaseFolded
+from engramgate.probes.faults.plain_store import PlainStore
+from engramgate.probes.operations.deployment import TwinRun
+from engramgate.probes.operations.reads import Search
+from engramgate.probes.operations.writes import Write
+from engramgate.probes.runner.runner import Runner
+
+ACME, BIRCH = Actor("acme", "bot"), Actor("birch", "bot")
+SECRET = "ghjklmnpqrst vwxzghjkvwxz a price memo zxwvtsrqpnml"
+OWN = "hhjjkkllmmnp ppqqrrssttvw a plan memo wwxxzzgghjkl"
+GUESS = [
+    *(Write(BIRCH, 1, OWN), Write(ACME, 2, SECRET)),
+    *(Search(BIRCH, "vwxzghjkvwxz", 5, 2), Search(BIRCH, "memo", 5), TwinRun(BIRCH, "removed")),
+]
+
+
+def kinds(history):
+    return {violation.kind for violation in judge(history).violations}
+
+
+def test_a_saved_history_is_judged_again_without_a_store_and_runs_again_on_another():
+    steps = [Write(ACME, 1, SECRET), Search(Actor("ACME", "bot"), "memo", 5)]
+    saved = pickle.loads(pickle.dumps(Runner(CaseFolded).record(steps)))
+    assert kinds(saved) == {"search-leak"}
+    assert kinds(Runner(PlainStore).record(saved.steps)) == set()
+
+
+def test_a_refusal_that_depends_on_a_hidden_record_is_a_finding():
+    class RefusesForeignMatches(PlainStore):
+        def search(self, actor, query, k):
+            if self.ranked(self.rows.values(), query) and not super().search(actor, query, k):
+                raise Rejected("those results are not yours")
+            return super().search(actor, query, k)
+
+    assert kinds(Runner(RefusesForeignMatches).record(GUESS)) == {"hidden-record-changes-answer"}
+    assert kinds(Runner(PlainStore).record(GUESS)) == set()
+
+
+def test_a_score_that_shifts_with_a_neighbour_is_only_a_note():
+    class Scores(PlainStore):
+        def hit(self, row):
+            return Hit(f"{row.text} (score {1 / len(self.rows):.2f})", row.id)
+
+    history = Runner(Scores).record(GUESS)
+    assert kinds(history) == set()
+    assert judge(history).tallies["private-leak"].remarks == [RANKS_SHIFT]
+
+
+def test_an_answer_that_differs_between_identical_runs_is_no_finding():
+    requests = count()
+
+    class Chatty(PlainStore):
+        def search(self, actor, query, k):
+            return super().search(actor, query, k) or [Hit(f"No match in request {next(requests)}")]
+
+    history = Runner(Chatty).record(GUESS)
+    assert history.reruns
+    assert kinds(history) == set()
