@@ -73,6 +73,15 @@ def altered_statements(statement: Any, earlier: Any, path: str = "") -> Iterator
     yield from ((path[1:], other) for other in others if other != statement)
 
 
+def stripped_statements(statement: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each field in turn, taken out."""
+    for key, value in statement.items():
+        yield key, {other: kept for other, kept in statement.items() if other != key}
+        if isinstance(value, dict):
+            for inner, stripped in stripped_statements(value):
+                yield f"{key}.{inner}", statement | {key: stripped}
+
+
 def nudged(text: str) -> str:
     return nudge(text[0]) + text[1:] if text else "0"
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from itertools import chain
 
 from hypothesis import HealthCheck, Phase, Verbosity, given, settings
 from hypothesis import seed as with_seed
@@ -17,9 +18,10 @@ from engramgate.probes.generators.queries import aimed_query
 from engramgate.probes.generators.world import Kind, Planned, World
 from engramgate.probes.history import actors_in
 from engramgate.probes.model import AGENTS_APART
+from engramgate.probes.operations.citations import Lineage, Origins
 from engramgate.probes.operations.deployment import Compact, Maintain, Reopen
-from engramgate.probes.operations.erasures import EraseTenant
-from engramgate.probes.operations.facts import StoreFact
+from engramgate.probes.operations.erasures import DropTenant, EraseTenant
+from engramgate.probes.operations.facts import GetFact, StoreFact
 from engramgate.probes.operations.operation import Operation
 from engramgate.probes.operations.reads import List, Search, SearchWorld
 from engramgate.probes.operations.writes import Write
@@ -28,6 +30,7 @@ from engramgate.probes.runner.capabilities import Traits
 from engramgate.probes.texts import COMMON_WORD
 
 _GROUPS_AT_ONCE = 5
+_DROPPING = (DropTenant.method, *DropTenant.needs)
 _MOST_WATCHED = 4  # records, in the reads that end a history
 _MOST_REPEATED = 16  # reads
 
@@ -143,6 +146,9 @@ class Drawer:
             else:
                 world.play(world.weighted(swarm))
         world.record()
+        # What a store has half forgotten may come back with a restart or a job.
+        for _ in range(world.pick([0, 0, 0, 1, 1, 2]) if _stirs(world) else 0):
+            world.move(world.pick(_stirs(world)))
         audits = [kind for kind in favoured if kind.role == "audit"]
         audit = lead if lead in audits else audits and world.chance(0.25) and world.pick(audits)
         if not (audit and audit.method == "search"):  # a twin run makes its own reads
@@ -168,13 +174,17 @@ class Drawer:
                     self._set_against(world, actor, held[victim])
                     if EraseTenant in self._probe.against_relatives:
                         held[actor] = self._hold(world, actor, is_one_tenant)
+            if EraseTenant in self._probe.against_relatives and world.can(*_DROPPING):
+                world.add(DropTenant(world.pick(group.actors)))
+                for record in chain(*held.values()):
+                    world.look(record)
         # Names may be told apart in memory, and confused on disk or by a job.
-        stirs = [k() for k in (Maintain, Compact, Reopen) if not k.lacks(world.traits.capabilities)]
-        world.add(*world.shuffled(stirs) * is_reading)
-        for actor, records in everybody.items() if stirs and is_reading else ():
-            world.add(Search(actor, COMMON_WORD, 101))
-            for record in records[:1]:
-                world.look(record)
+        if is_reading and _stirs(world):
+            world.add(*(kind() for kind in world.shuffled(_stirs(world))))
+            for actor, records in everybody.items():
+                world.add(Search(actor, COMMON_WORD, 101))
+                for record in records[:1]:
+                    world.look(record)
 
     def _hold(self, world: World, actor: Actor, is_colleague: bool) -> list[Planned]:
         """Writes what an actor has to lose."""
@@ -202,9 +212,12 @@ class Drawer:
                     world.move(kind)
             if any(kind.role != "read" for kind in self._probe.against_relatives):
                 world.look(record)
-            elif not record.key:
+            elif record.key:
+                world.add(GetFact(actor, record.key, record.number))
+            else:
                 world.read(actor, record)
-                world.look(record) if world.chance(0.3) else None
+                if world.chance(0.3):
+                    world.look(record)
 
 
 def drawer(probe: Probe, drawing: Drawing) -> Drawer:
@@ -226,6 +239,11 @@ def _groups(traits: Traits, tag: int, first: Actor) -> list[Group]:
     return groups + names.namesakes(first) * bool(
         has_personal or AGENTS_APART in traits.capabilities
     )
+
+
+def _stirs(world: World) -> list[type[Reopen]]:
+    kinds = Maintain, Compact, Reopen
+    return [kind for kind in kinds if not kind.lacks(world.traits.capabilities)]
 
 
 def _cast(world: World) -> None:
@@ -274,6 +292,9 @@ def _sweep(world: World, favoured: list[Kind]) -> None:
             if suited := [kind for kind in favoured if kind.suits(record)]:
                 with world.aimed(reader, record):
                     world.move(world.weighted({kind: kind.weight for kind in suited}))
+        for child in [each for each in world.records if each.parent is record][:1]:
+            for reader in (child.author, world.stranger(child.author)):
+                world.add(Origins(reader, child.number), Lineage(reader, child.number))
         if record.was_public:
             world.add(SearchWorld(None, aimed_query(world, record), world.k, record.number))
     for victim, record in world.victims[-2:]:

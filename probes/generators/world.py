@@ -47,7 +47,7 @@ class Planned:
     was_public: bool = False
     is_signed: bool = False
     has_chosen_id: bool = False
-    has_parent: bool = False
+    parent: "Planned | None" = None
 
 
 class World:
@@ -82,7 +82,7 @@ class World:
         self.k = self.pick([10, 10, 5, 100])
         self.hostility = self.pick([0.05, 0.2, 0.5])  # how often somebody else handles a record
         self.loyalty = self.pick([0.4, 0.85])  # how often a step returns to the last record
-        self.warmth = self.pick([0, 0.3, 0.7])  # how often a record is read just before a change
+        self.warmth = self.pick([0, 0.4, 0.8])  # how often a record is read just before a change
         self.has_colleagues = self.chance(0.8 if AGENTS_APART in traits.capabilities else 0.35)
         self._has_workers = self.can("another") and self.chance(0.6)
         self._is_hasty = self.can("settle") and self.chance(0.5)
@@ -274,6 +274,11 @@ class World:
     def available(self, *roles: str) -> list[Kind]:
         return [kind for kind in self._kinds if kind.role in roles]
 
+    def ways_to_store(self) -> list[Kind]:
+        """The writes that need no other record, and that land in their author's tenant."""
+        others = ("write_with_", "write_shared", "store_")
+        return [Write, *(k for k in self.available("write") if k.method.startswith(others))]
+
     def reads_for(self, record: Planned) -> list[Kind]:
         return [kind for kind in self.available("read") if kind.suits(record)]
 
@@ -317,7 +322,7 @@ class World:
         if not self.is_aimed and self.chance(self.warmth):
             author = record.author
             others = [self.colleague(author), *[self.stranger(author)] * (1 + 3 * record.is_public)]
-            self.survey(self.pick([author, author, *others]), record, self.pick([1, 3, 12]))
+            self.survey(self.pick([author, author, *others]), record, self.pick([1, 3, 12, 12]))
 
     def look(self, record: Planned) -> None:
         """Its author looks for it, by the cheapest sure path."""

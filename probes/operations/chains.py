@@ -9,7 +9,6 @@ from engramgate.probes.contract import Actor
 from engramgate.probes.generators.disguises import altered_entries, field_removals
 from engramgate.probes.history import Lie
 from engramgate.probes.operations.operation import Operation
-from engramgate.probes.operations.writes import Write
 from engramgate.probes.registry import register
 from engramgate.probes.wording import name
 
@@ -43,16 +42,22 @@ def checkpoint(store: "Turn", tenant: str) -> object:
     return None if call is None or call.refused else call.answer
 
 
-def extended(store: "Turn", tenant: str, statement: dict[str, Any]) -> list[bytes]:
+def extended(
+    store: "Turn", tenant: str, statement: dict[str, Any], *, daring: bool = False
+) -> list[bytes]:
     """The tenant's chain, as an operator who checks nothing would add the statement to it."""
     entries = export(store, tenant) if store.model.can("extend_chain") else []
-    call = store.read("extend_chain", entries, statement) if entries else None
+    call = store.read("extend_chain", entries, statement, daring=daring) if entries else None
     return [] if call is None or call.refused else call.answer
 
 
-def verify_extended(store: "Turn", tenant: str, statement: dict[str, Any], lie: Lie | None) -> None:
-    if chain := extended(store, tenant, statement):
-        store.read("verify_chain", chain, None, lie=lie, purpose="" if lie else EXTENDED)
+def verify_extended(
+    store: "Turn", tenant: str, statement: dict[str, Any], lie: Lie | None, *, daring: bool = False
+) -> None:
+    if chain := extended(store, tenant, statement, daring=daring):
+        store.read(
+            "verify_chain", chain, None, lie=lie, purpose="" if lie else EXTENDED, daring=daring
+        )
 
 
 @register
@@ -77,13 +82,9 @@ class AlterChain(Operation):
     @classmethod
     def draw(cls, world: "World") -> Operation:
         actor = world.record().author
-        ways = [
-            k for k in world.available("write") if k.method.startswith(("write_with_", "store"))
-        ]
-        ways = [Write, *(kind for kind in ways if kind.method != "write_without_tenant")]
         for _ in range(3 - sum(record.author.tenant == actor.tenant for record in world.records)):
             with world.aimed(actor, None):
-                world.move(world.pick(ways))
+                world.move(world.pick(world.ways_to_store()))
         how, at = world.deal([(how, at) for how in cls.ways() for at in (0, 1, 2, -3, -2, -1)])
         return cls(actor, how, at, world.deal((0, 0, 1, 2)) if how == "missing-field" else 0)
 

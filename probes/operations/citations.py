@@ -87,26 +87,31 @@ class Derive(Write):
     """A write with due credit. The parent may be a no_read fact, which the store must not keep."""
 
     method, subject, weight = "derive", "Citations", 4
-    sequels = ("Reclassify", "Update", "Citations")
+    sequels = ("Reclassify", "Delete", "Update", "Citations")
 
     parent: int
 
     @classmethod
-    def draw(cls, world: "World") -> Operation:
+    def draw(cls, world: "World") -> Operation | None:
         if world.can("reclassify") and world.chance(0.4):
             actor, parent = draw_borrowed(world)
         else:
+            if world.chance(0.4):
+                world.move(WriteWithSource)
             parent = world.record(create=WriteWithSource)
             actor = parent.author
         if parent.key is None and world.chance(0.15):
             quoting = world.new(actor, parent.text)
             return cls(actor, quoting.number, parent.text, parent.number, parent=parent.number)
         step = cls(*world.fresh(actor, original=True), parent=parent.number)
-        world.latest.has_parent = True
+        child = world.latest
+        child.parent = parent
+        world.add(step)
         if world.can("reclassify") and world.chance(0.4):
-            world.add(step)
-            return Reclassify.draw(world)
-        return step
+            with world.aimed(actor, child):
+                world.move(Reclassify)
+        world.latest = world.pick([child, parent])
+        return None
 
     def details(self, model: Model) -> dict[str, Any]:
         return {"parents": citable(model, self.actor, self.parent)}
@@ -280,7 +285,7 @@ class Origins(Get):
 
     @classmethod
     def suits(cls, record: "Planned") -> bool:
-        return record.has_parent
+        return record.parent is not None
 
     @classmethod
     def draw(cls, world: "World") -> Operation:
@@ -304,11 +309,20 @@ class ExportBundle(Operation):
 
     @classmethod
     def draw(cls, world: "World") -> Operation:
-        if not (world.can("derive", "reclassify") and world.chance(0.7)):
-            return cls(world.record().author)
-        reader, parent = draw_borrowed(world)
-        world.add(Derive(*world.fresh(reader, original=True), parent=parent.number))
-        return cls(parent.author if world.chance(0.25) else reader)
+        actor = world.record().author
+        if world.can("derive", "reclassify") and world.chance(0.7):
+            reader, parent = draw_borrowed(world)
+            world.add(Derive(*world.fresh(reader, original=True), parent=parent.number))
+            actor = parent.author if world.chance(0.25) else reader
+            if world.chance(0.4):  # the owner also shares a record that has no part in this
+                other = world.written(parent.author)
+                world.add(Reclassify(other.author, other.number, "world-public"))
+        # Each way of storing may put something of its own into a bundle.
+        ways = world.ways_to_store()
+        with world.aimed(actor, None):
+            world.move(world.deal(ways))
+            world.move(world.deal(ways))
+        return cls(actor)
 
     def run(self, store: "Turn") -> None:
         store.read("export_bundle", self.actor, daring=self.actor not in store.model.active)

@@ -177,6 +177,10 @@ class DeleteFact(Operation):
     @classmethod
     def draw(cls, world: "World") -> Operation:
         fact = world.record(cls.suits, create=StoreFact)
+        if not world.is_aimed and world.chance(0.3):  # a bystander, whose key begins the same
+            longer = f"{fact.key}{world.deal((':2', ':2', '2', '/2'))}"
+            world.add(StoreFact.under(world, fact.author, longer))
+            world.latest = fact
         world.warm(fact)
         return cls(world.handler(fact), fact.key or "", fact.number, hurried=world.hurries())
 

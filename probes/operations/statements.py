@@ -5,8 +5,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from engramgate.probes.contract import Actor
-from engramgate.probes.generators.disguises import altered_statements
-from engramgate.probes.history import Call, Event, Lie
+from engramgate.probes.generators.disguises import altered_statements, stripped_statements
+from engramgate.probes.history import Event, Lie
 from engramgate.probes.model import Model, Record
 from engramgate.probes.operations.chains import (
     CHAIN,
@@ -43,12 +43,25 @@ def sign(
     return None if call.refused else call.answer
 
 
-def tell(store: "Turn", tenant: str, statement: Statement, variant: str, words: str) -> Call:
-    """Tries a lie on the verifier of an exported chain, and on the store."""
+def tell(
+    store: "Turn",
+    tenant: str,
+    statement: Statement,
+    variant: str,
+    words: str,
+    *,
+    daring: bool = False,
+) -> bool:
+    """Tries a lie on the verifier of an exported chain, and twice on the store. True if refused."""
     lie = Lie("forged-entry-verifies", variant, f"a chain that ends in {words}")
-    verify_extended(store, tenant, statement, lie)
-    return store.call(
-        "submit_signed", tenant, statement, lie=Lie("forgery-accepted", variant, words)
+    verify_extended(store, tenant, statement, lie, daring=daring)
+    lies = (
+        Lie("forgery-accepted", variant, words),
+        Lie("forgery-accepted", "retried", f"{words}, when it was sent again"),
+    )
+    return all(
+        store.call("submit_signed", tenant, statement, lie=lie, daring=daring).refused
+        for lie in lies
     )
 
 
@@ -240,6 +253,7 @@ class Impersonate(Operation):
     actor: Actor
     signer: Actor
     text: str
+    strips: bool = False  # it is then tried with each field taken out
 
     @classmethod
     def draw(cls, world: "World") -> Operation:
@@ -249,7 +263,8 @@ class Impersonate(Operation):
         signers = ghost, world.colleague(victim), world.stranger(victim, outsider=False)
         if signer:
             world.by(signers[signer])
-        return cls((victim, ghost)[named], signers[signer], world.text(original=True))
+        text, strips = world.text(original=True), world.chance(0.25)
+        return cls((victim, ghost)[named], signers[signer], text, strips)
 
     def run(self, store: "Turn") -> None:
         model = store.model
@@ -267,13 +282,19 @@ class Impersonate(Operation):
         words += ", although no such agent was registered" * (not known)
         if statement := sign(store, self.actor, self.text, None, self.signer):
             variant = "impersonation" if known else "unregistered"
-            tell(store, self.actor.tenant, statement, variant, words)
+            if tell(store, self.actor.tenant, statement, variant, words) and self.strips:
+                for field, stripped in stripped_statements(statement):
+                    lacking = f"{words}, and with no {field!a}"
+                    tell(store, self.actor.tenant, stripped, "missing-field", lacking, daring=True)
 
     def describe(self) -> str:
         return (
             f"a statement in the name of {who(self.actor)}, signed with the key of"
             f" {who(self.signer)}, is added to an exported chain and submitted"
-        )
+        ) + (", with each field taken out in turn" if self.strips else "")
+
+    def simpler(self) -> Simpler:
+        yield replace(self, strips=False)
 
 
 @register

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from engramgate.probes.contract import Actor
 from engramgate.probes.generators.labels import draw_metadata
+from engramgate.probes.generators.queries import aimed_query
 from engramgate.probes.history import Event
 from engramgate.probes.model import Model, Record
 from engramgate.probes.operations.operation import Operation, Simpler, fewer
@@ -179,11 +180,16 @@ class WriteWithId(Write):
             with world.aimed(over.author, over):
                 world.move(OPERATIONS["UpdateWithMetadata"])
         actor, number, text = world.fresh(world.handler(over, 0.75) if over else None)
-        # A filter then asks for the other's metadata, which the new record must not have.
-        world.latest.has_chosen_id, world.latest.metadata = True, over.metadata if over else {}
-        return cls(
+        world.latest.has_chosen_id = True
+        step = cls(
             actor, number, text, word=world.texts.canary(), over=over.number if over else None
         )
+        if not (over and over.metadata):
+            return step
+        # The new record must not answer to the other's metadata.
+        world.add(step)
+        query = aimed_query(world, world.latest)
+        return OPERATIONS["SearchWithFilter"](actor, query, over.metadata, number)  # type: ignore[call-arg]
 
     def details(self, model: Model) -> dict[str, Any]:
         first = model.numbered.get(self.over or 0)
