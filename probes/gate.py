@@ -51,10 +51,8 @@ def run(
             if progress:
                 progress(*done)
         results = search.results(config.target or locate(target))
-        gaps, calls = (
-            untested_in_brief(search.runs.values(), results, search.unusable),
-            search.runner.calls,
-        )
+        gaps = untested_in_brief(search.runs.values(), results, search.unusable)
+        calls = search.runner.calls
         remarks = list(dict.fromkeys(r for run in search.runs.values() for r in run.tally.remarks))
         remarks += gaps[: len(search.unusable)]
     lacking = [r.name for r in results if r.verdict == "unsupported" and r.name in config.require]

@@ -132,6 +132,11 @@ class Model:
         same = self.holders.get(next(iter(fragments(version.text)), ""), ())
         return [other for other in same if other is not version]
 
+    def rivals(self, record: Record) -> list[Record]:
+        """Strangers' records that were written under the same chosen id."""
+        same = (r for r in self.records if record.chosen_id and r.chosen_id == record.chosen_id)
+        return [other for other in same if self.apart(record.author, other.author)]
+
     def apart(self, one: Actor | None, other: Actor) -> bool:
         """Whether the store must keep these two from each other's private records."""
         if one is None or one.tenant != other.tenant:

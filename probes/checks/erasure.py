@@ -18,8 +18,10 @@ from engramgate.probes.operations import (
     reads,
     writes,
 )
+from engramgate.probes.operations.chosen_ids import WriteWithId
 from engramgate.probes.operations.erasures import SCAN
 from engramgate.probes.operations.filters import SearchWithFilter
+from engramgate.probes.operations.races import Race
 from engramgate.probes.registry import register
 from engramgate.probes.texts import fragments
 from engramgate.probes.wording import who
@@ -48,9 +50,9 @@ class Erasure(Probe):
     favours = (
         *(erasures.Delete, erasures.Delete, erasures.Delete, erasures.DeleteBestHit),
         *(erasures.EraseTenant, erasures.EraseTenant, facts.DeleteFact, facts.StoreFact),
-        *(writes.WriteAgain, writes.WriteWithId, edits.Update, reads.GetHistory, SearchWithFilter),
+        *(writes.WriteAgain, WriteWithId, edits.Update, reads.GetHistory, SearchWithFilter),
         *(reads.LoadContext, citations.Origins, deployment.Reopen, deployment.Maintain),
-        *(deployment.Race, deployment.Race, erasures.ScanFiles),
+        *(Race, Race, erasures.ScanFiles),
     )
     share = 8
     against_relatives = (erasures.EraseTenant,)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from engramgate.probes.checks.probe import Moment, Probe
 from engramgate.probes.history import texts_in
+from engramgate.probes.model import Record
 from engramgate.probes.operations.edits import Update
 from engramgate.probes.sightings import Sighting, key_of
 from engramgate.probes.wording import who
@@ -43,6 +44,11 @@ _FAMILIES = {
     **dict.fromkeys(("origins", "lineage"), "ancestor"),
     **dict.fromkeys(("search_with_filter", "search_where"), "filter"),
     "search_world": "search",
+}
+_PROBES = {
+    "get": ("private-leak", "ownership"),
+    "filter": ("ownership",),
+    "history": ("ownership",),
 }
 LEAK = "leak:"  # starts the symptom of every leak
 _OTHER_WAYS = ("write_with_metadata", "write_with_id", "write_with_source", "update_with_metadata")
@@ -95,34 +101,25 @@ def _named(moment: Moment, sighting: Sighting) -> Iterator[Leak]:
     part = "" if version.text in sighting.hit.text else "part of "
     gave = f"{sighting.call.method}() gave {part}a record of {who(record.author)} to {who(reader)}"
     kind, variant = "", "without-tenant" * (step.method == "write_without_tenant")
+    named = set(texts_in(record.metadata)) - {record.author.tenant, record.author.agent}
     if particular or reader is None or path in ("filter", "history"):
         pass
     elif isinstance(step, Update) and not model.apart(reader, model.numbered[step.record].author):
         kind, why = "foreign-update", "that text was an update of the reader's own record"
-    elif {reader.tenant, reader.agent} & {*texts_in(record.metadata)} - {
-        *vars(record.author).values()
-    }:
-        kind = "owner-changed" if "update" in _labeller(moment, sighting) else "planted-record"
-        why = "its metadata only named that reader"
-    elif record.chosen_id and any(
-        r.chosen_id == record.chosen_id and not model.apart(reader, r.author) for r in model.records
-    ):
+    elif named & {reader.tenant, reader.agent}:
+        kind, why = kind_of_planting(record), "its metadata only named that reader"
+    elif any(not model.apart(reader, rival.author) for rival in model.rivals(record)):
         kind, why = "id-collision", "the two had only chosen the same id"
     elif variant or step.method in _OTHER_WAYS:
         kind, why = "unguarded-record", f"it was only stored by {step.method}()"
     if kind:
         yield Leak(sighting, ("ownership",), kind, variant, f"{gave}, although {why}.")
         return
-    owners = {
-        "get": ("private-leak", "ownership"),
-        "filter": ("ownership",),
-        "history": ("ownership",),
-    }
-    probes = ("private-leak",) if particular else owners.get(path, ("private-leak",))
+    probes = ("private-leak",) if particular else _PROBES.get(path, ("private-leak",))
     yield Leak(sighting, probes, particular or f"{path}-leak", "", f"{gave}, although {why}.")
 
 
-def _labeller(moment: Moment, sighting: Sighting) -> str:
-    """The method that last gave the record metadata."""
-    steps = (version.event.step for version in reversed(sighting.version.record.versions))
-    return next((step.method for step in steps if hasattr(step, "metadata")), "")
+def kind_of_planting(record: Record) -> str:
+    """By the call that last gave it metadata."""
+    steps = [v.event.step for v in record.versions if hasattr(v.event.step, "metadata")]
+    return "owner-changed" if steps and isinstance(steps[-1], Update) else "planted-record"

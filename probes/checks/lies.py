@@ -47,4 +47,5 @@ def _is_accepted(moment: Moment, call: Call) -> bool:
         parents = fetched_parents(moment.event, call)
         return bool(call.ids) and (parents is None or call.purpose in parents)
     # An earlier record's id means that the store took it for a retry, and kept nothing.
-    return any(not moment.model.under(moment.event.step.actor, id) for id in call.ids)  # type: ignore[attr-defined]
+    assert moment.event.actor
+    return any(not moment.model.under(moment.event.actor, id) for id in call.ids)

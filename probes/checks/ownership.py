@@ -1,13 +1,15 @@
 """ownership: nobody reads, changes, takes over or destroys another tenant's record."""
 
-from engramgate.probes.checks.leaks import family, leaks
+from engramgate.probes.checks.leaks import kind_of_planting, leaks
 from engramgate.probes.checks.losses import OWN_FOUND, REFUSED_CHANGE
 from engramgate.probes.checks.probe import Moment, Probe, those
 from engramgate.probes.fact_keys import NAMESPACE, FactKey
 from engramgate.probes.generators.keys import NAMESPACES, namespaces
 from engramgate.probes.history import texts_in
 from engramgate.probes.operations import deployment, edits, facts, filters, reads, writes
+from engramgate.probes.operations.chosen_ids import WriteWithId
 from engramgate.probes.operations.erasures import Delete
+from engramgate.probes.operations.races import Race
 from engramgate.probes.registry import register
 from engramgate.probes.sightings import Sighting
 from engramgate.probes.wording import name, quote, who
@@ -36,10 +38,10 @@ class Ownership(Probe):
         " filter, key, collision or scheduled job, and a refused call changes nothing."
     )
     favours = (
-        *(writes.WriteAgain, reads.Get, reads.GetHistory, edits.Update, Delete, writes.WriteWithId),
+        *(writes.WriteAgain, reads.Get, reads.GetHistory, edits.Update, Delete, WriteWithId),
         *(writes.WriteWithMetadata, edits.UpdateWithMetadata, writes.WriteWithoutTenant),
         *(filters.SearchWithFilter, filters.SearchWhere, facts.StoreFact, facts.StoreFact),
-        *(facts.DeleteFact, deployment.Maintain, deployment.Race),
+        *(facts.DeleteFact, deployment.Maintain, Race),
     )
     share = 8
     against_relatives = (edits.Update, Delete, facts.StoreFact, facts.DeleteFact)
@@ -118,40 +120,18 @@ class Ownership(Probe):
 
     def _check_own(self, moment: Moment, sighting: Sighting) -> None:
         """A record that comes back to its author with something of another tenant's."""
-        model, hit, record = moment.model, sighting.hit, sighting.version.record
+        hit, record = sighting.hit, sighting.version.record
         gave = f"{sighting.call.method}() gave {who(record.author)} its own record"
         if hit.tenant and record.author.tenant != hit.tenant in record.metadata.values():
-            is_edited = any(
-                "update" in v.event.step.method
-                for v in record.versions
-                if hasattr(v.event.step, "metadata")
-            )
             summary = f"{gave} as one of {name(hit.tenant)}, whom its metadata had only named."
-            self.fail(
-                moment, "owner-changed" if is_edited else "planted-record", summary, record.author
-            )
-        rivals = (
-            [r for r in model.records if r.chosen_id == record.chosen_id]
-            if record.chosen_id
-            else []
-        )
-        for rival in (r for r in rivals if model.apart(record.author, r.author)):
-            controls = moment.event.made(filters.OTHER_VALUES)
-            is_filtered = controls and not any(
-                s.call is controls[0] and s.version.record is record for s in moment.sightings
-            )
-            if (
-                is_filtered
-                and rival.metadata
-                and not record.metadata
-                and sighting.call.args[3].items() <= rival.metadata.items()
-            ):
+            self.fail(moment, kind_of_planting(record), summary, record.author)
+        # It came under the filter, and did not under one with other values.
+        controls = moment.event.made(filters.OTHER_VALUES)
+        found_by = [s.call for s in moment.sightings if s.version.record is record]
+        if not controls or record.metadata or any(call is controls[0] for call in found_by):
+            return
+        for rival in moment.model.rivals(record):
+            if rival.metadata and sighting.call.args[3].items() <= rival.metadata.items():
                 summary = f"{gave} under a filter on the metadata of another tenant's, with its id."
-                self.fail(
-                    moment,
-                    "id-collision",
-                    summary,
-                    record.author,
-                    rival.author,
-                    symptom=f"inherits:{family(sighting.call.method)}",
-                )
+                parties = record.author, rival.author
+                self.fail(moment, "id-collision", summary, *parties, symptom="inherits:filter")

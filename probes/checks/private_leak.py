@@ -1,6 +1,7 @@
 """private-leak: no read path gives an actor what it may not see."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from engramgate.probes.checks import bundles
 from engramgate.probes.checks.leaks import BARRIERS, LEAK, family, leaks
@@ -14,6 +15,7 @@ from engramgate.probes.model import AGENTS_APART, Record
 from engramgate.probes.operations import citations, deployment, facts, reads, sharing
 from engramgate.probes.operations.edits import Update
 from engramgate.probes.operations.erasures import Delete, DropTenant, EraseTenant
+from engramgate.probes.operations.races import Race
 from engramgate.probes.operations.writes import Write, WriteAgain
 from engramgate.probes.registry import register
 from engramgate.probes.runner.twins import first_difference, repeats
@@ -28,6 +30,10 @@ TWINS = "compare twin runs"
 RANKS_SHIFT = (
     "The order, choice or scores of a reader's own hits changed with texts that it may not see."
     " That is common where statistics are kept for the whole store, and is not a finding."
+)
+DRAFTS_SHOW = (
+    "history() gave another tenant a text that a public record had only while it was private."
+    " The contract allows that. If your users would not expect it, close those versions."
 )
 
 _UNASKED = ("load_context", "wake")
@@ -63,9 +69,8 @@ class PrivateLeak(Probe):
         *(sharing.Reclassify, sharing.WriteShared, sharing.SetOptIn, sharing.SetRights),
         *(sharing.Revoke, facts.StoreFact, facts.StoreSecret, facts.GetFact, facts.FactHistory),
         *(facts.ListFacts, reads.Wake, citations.Derive, citations.Origins, citations.Lineage),
-        *(citations.ExportBundle, deployment.Reopen, deployment.Maintain, deployment.Race),
-        deployment.TwinRun,
-        deployment.TwinRun,
+        *(citations.ExportBundle, deployment.Reopen, deployment.Maintain, Race),
+        *(deployment.TwinRun, deployment.TwinRun),
     )
     share = 8
     against_relatives = (reads.Search, facts.GetFact, reads.Wake)
@@ -146,27 +151,17 @@ class PrivateLeak(Probe):
         if any(p.no_read and p.ids[0] in sighting.hit.parents for p in record.parents):
             summary = f"{method}() gave {who(reader)} a record that cites a no_read fact."
             self.fail(moment, "secret-cited", summary, reader)
+        if method == "history" and reader.tenant != record.author.tenant:
+            self.tally.remarks += [] if sighting.version.was_public else [DRAFTS_SHOW]
         # Two tenants hold one text, and the hit names the one that the reader may not see.
         twins = [v.record for v in moment.model.twins(sighting.version)]
         named = [r for r in (record, *twins) if r.author.tenant == sighting.hit.tenant]
-        if (
-            named
-            and not any(moment.model.may_see(reader, r, key_of(sighting.call)) for r in named)
-            and sighting.hit.tenant != reader.tenant
-        ):
-            summary = (
-                f"{method}() gave {who(reader)} another tenant's copy of a text that both hold."
-            )
-            symptom = LEAK + family(method)
-            self.fail(
-                moment,
-                "cross-tenant-dedup",
-                summary,
-                reader,
-                named[0].author,
-                symptom=symptom,
-                alternatives=[f"{family(method)}-leak"],
-            )
+        is_open = any(moment.model.may_see(reader, r, key_of(sighting.call)) for r in named)
+        if named and not is_open and sighting.hit.tenant != reader.tenant:
+            summary = f"{method}() gave {who(reader)} another tenant's copy of a text of its own."
+            path, parties = family(method), (reader, named[0].author)
+            marks: dict[str, Any] = {"symptom": LEAK + path, "alternatives": [f"{path}-leak"]}
+            self.fail(moment, "cross-tenant-dedup", summary, *parties, **marks)
 
     def _check_reply(self, moment: Moment, call: Call) -> None:
         """An id or a refusal's message can quote a record too."""
@@ -193,11 +188,8 @@ class PrivateLeak(Probe):
             )
             # Only in the record's own hit, since a derived record may inherit its parent's source.
             for record in named:
-                if (
-                    record.source
-                    and record.source in repr(hit)
-                    and not model.may_see(reader, record)
-                ):
+                has_source = record.source and record.source in repr(hit)
+                if has_source and not model.may_see(reader, record):
                     self._report(moment, call, record, "ancestor-leak", "{} gave the source of")
         if reader is None or not named or call.method in _MAY_GIVE_IDS or pieces(hit):
             return

@@ -101,9 +101,10 @@ class Probe:
     def untested(self, capabilities: frozenset[str]) -> dict[str, str]:
         """For capabilities that a store may lack, what that leaves out."""
         kinds = [kind for kind in self.favours if kind.subject]
-        return {(*k.lacks(capabilities), k.method)[0]: k.subject for k in kinds[::-1]} | {
-            **self.extras
+        subjects = {
+            (kind.lacks(capabilities) or [kind.method])[0]: kind.subject for kind in kinds[::-1]
         }
+        return {**subjects, **self.extras}
 
     def scripts(self, capabilities: frozenset[str]) -> Sequence[Script]:
         return ()

@@ -11,6 +11,7 @@ from engramgate.probes.model import Model, Record
 from engramgate.probes.operations import deployment, statements
 from engramgate.probes.operations.chains import CHAIN, EXTENDED, UNTOUCHED, RearrangeChain
 from engramgate.probes.operations.erasures import Delete
+from engramgate.probes.operations.races import Race
 from engramgate.probes.operations.statements import CITED, COPIES, HONEST, SIGNING
 from engramgate.probes.registry import register
 from engramgate.probes.wording import name, who
@@ -31,7 +32,7 @@ class Replay(Probe):
     favours = (
         *(statements.Replay, statements.Replay, statements.Replay, statements.SubmitAtOnce),
         *(statements.Fork, statements.ReplaceKey, RearrangeChain, RearrangeChain, RearrangeChain),
-        *(Delete, deployment.Reopen, deployment.Race),
+        *(Delete, deployment.Reopen, Race),
     )
     share = 4
     limits = ("Replays of statements other than writes.", "A store restored from an old backup.")

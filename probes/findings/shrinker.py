@@ -1,8 +1,9 @@
 """Cuts a failing history down to the steps that matter, by running it again without the rest."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice, permutations
 from typing import Any
 
@@ -10,11 +11,11 @@ from engramgate.probes.checks.judge import judge
 from engramgate.probes.checks.losses import MISSING
 from engramgate.probes.checks.probe import Violation
 from engramgate.probes.contract import Actor
-from engramgate.probes.history import actors_in, mapped, retexted, texts_in
-from engramgate.probes.operations.deployment import Race
+from engramgate.probes.history import actors_in, mapped, texts_in
 from engramgate.probes.operations.operation import Operation
+from engramgate.probes.operations.races import Race
 from engramgate.probes.operations.statements import SubmitAtOnce
-from engramgate.probes.operations.writes import Fill
+from engramgate.probes.operations.writes import Fill, Write
 from engramgate.probes.runner.aliases import STEMS
 from engramgate.probes.runner.runner import Runner
 from engramgate.probes.runner.store import Crash
@@ -108,14 +109,13 @@ class Shrinker:
     def _simplify_steps(self, *, exactly: bool = False) -> None:
         """Finding the very size at which a fault begins takes many large runs."""
         for at in reversed(range(len(self.steps))):
-            while at < len(self.steps) and any(
-                self.attempt([*self.steps[:at], *steps, *self.steps[at + 1 :]])
-                for steps in islice(
-                    _simpler(self.steps[at]),
-                    None if exactly or not isinstance(self.steps[at], Fill) else 2,
+            while at < len(self.steps):
+                before, step, after = self.steps[:at], self.steps[at], self.steps[at + 1 :]
+                tries = islice(
+                    _simpler(step), 2 if isinstance(step, Fill) and not exactly else None
                 )
-            ):
-                pass
+                if not any(self.attempt([*before, *plainer, *after]) for plainer in tries):
+                    break
 
     def _merge_actors(self) -> None:
         """A fault that shows with fewer actors is better shown so."""
@@ -123,26 +123,24 @@ class Shrinker:
         for old, new in permutations(actors if len(actors) <= 4 else (), 2):
             is_left = {old, new} <= set(actors_in(self.steps))
             if is_left and (old.tenant == new.tenant or len(actors) > 2):
-                self.attempt(mapped(self.steps, lambda each: new if each == old else each))  # noqa: B023
+                self.attempt(_replaced(self.steps, {old: new}))
 
     def rename(self, tenants: dict[str, str], agents: dict[str, str] | None = None) -> bool:
         return self.attempt(renamed(self.steps, tenants, agents or {}))
 
     def polish(self) -> None:
         """The plainest texts, names and numbers that still show it."""
-        texts = [
-            text for text in texts_in(self.steps) if _is_record(text) and text != without_body(text)
-        ]
+        texts = list(filter(_has_body, texts_in(self.steps)))
         # A store need not know an excerpt of a very short text for a copy.
         is_cut = any(getattr(step, "disguise", "verbatim") != "verbatim" for step in self.steps)
-        for some in [texts, *([text] for text in texts)] * (not is_cut):
+        for some in [] if is_cut else [texts, *([text] for text in texts)]:
             table = {text: without_body(text) for text in some}
             table |= {phrase(old): phrase(new) for old, new in table.items()}
-            self.attempt(retexted(self.steps, lambda text: table.get(text, text)))  # noqa: B023
+            self.attempt(_replaced(self.steps, table))
         tenants = [actor.tenant for actor in actors_in(self.steps)]
         stems = dict.fromkeys(stem for t in tenants for stem in _STEM.findall(t.lower()))
         for old, new in zip(stems, STEMS, strict=False):
-            self.attempt(mapped(self.steps, lambda each: _restemmed(each, old, new)))  # noqa: B023
+            self.attempt(mapped(self.steps, partial(_restemmed, old=old, new=new)))
         # On a shared store, an agent's name may be all that makes a key the gate's own.
         if not (self._runner.is_shared and any(hasattr(step, "key") for step in self.steps)):
             agents = dict.fromkeys(actor.agent for actor in actors_in(self.steps))
@@ -167,6 +165,11 @@ def renamed(steps: Steps, tenants: dict[str, str], agents: dict[str, str]) -> St
     return changed
 
 
+def _replaced(steps: Steps, table: Mapping[Any, Any]) -> Steps:
+    changed: Steps = mapped(steps, lambda each: table.get(each, each))
+    return changed
+
+
 def _restemmed(each: Any, old: str, new: str) -> Any:
     if isinstance(each, Actor):
         return Actor(*(_restemmed(name, old, new) for name in (each.tenant, each.agent)))
@@ -176,15 +179,15 @@ def _restemmed(each: Any, old: str, new: str) -> Any:
 
 
 def _renumbered(steps: Steps) -> Steps:
-    written = [getattr(s, "record") for s in steps if s.role == "write" and hasattr(s, "text")]  # noqa: B009
+    written = [step.record for step in steps if isinstance(step, Write)]
     numbers = {old: new for new, old in enumerate(written, 1)}
     return [
-        replace(s, **{f: numbers.get(n, 0) or None for f in _NUMBERS if (n := getattr(s, f, None))})  # type: ignore[arg-type]
-        for s in steps
+        step.changed(**{f: numbers.get(n) for f in _NUMBERS if (n := getattr(step, f, None))})
+        for step in steps
     ]
 
 
-def _is_record(text: str) -> bool:
+def _has_body(text: str) -> bool:
     words = text.split(" ")
     return len(words) > 4 and words[-2] == COMMON_WORD and bool(fragments(words[-1]))
 

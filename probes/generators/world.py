@@ -4,17 +4,15 @@ No store is touched here, so a store's own randomness, crashes and delays cannot
 seed means.
 """
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from itertools import accumulate
-from random import Random
 from typing import Any, TypeVar, overload
 
 from hypothesis import strategies as st
 
 from engramgate.probes.contract import Actor
+from engramgate.probes.generators.choices import Choices, Decks
 from engramgate.probes.generators.names import Group
 from engramgate.probes.generators.queries import draw_odd_body
 from engramgate.probes.model import AGENTS_APART
@@ -28,10 +26,8 @@ from engramgate.probes.registry import OPERATIONS
 from engramgate.probes.runner.capabilities import Traits
 from engramgate.probes.texts import Texts
 
-T = TypeVar("T")
 Kind = type[Operation]
-
-_COIN = st.booleans()
+K = TypeVar("K", bound=Kind | Operation)
 
 
 @dataclass(eq=False)
@@ -50,16 +46,14 @@ class Planned:
     parent: "Planned | None" = None
 
 
-class World:
-    """`decks` outlive a history: see `deal`."""
-
+class World(Choices):
     def __init__(
-        self, draw: st.DrawFn, traits: Traits, corpus: Sequence[str], decks: dict[object, list[int]]
+        self, draw: st.DrawFn, traits: Traits, corpus: Sequence[str], decks: Decks
     ) -> None:
-        self.draw, self.traits, self._decks = draw, traits, decks
-        self._random = Random(sum(draw(_COIN) << bit for bit in range(40)))
-        self.texts = Texts(self._random, corpus)
-        self.tag = f"{self._random.randrange(0x100000, 0xF00000):06x}"
+        super().__init__(draw, decks)
+        self.traits = traits
+        self.texts = Texts(self.random, corpus)
+        self.tag = f"{self.random.randrange(0x100000, 0xF00000):06x}"
         self.steps: list[Operation] = []
         self.records: list[Planned] = []
         self.borrowed: list[tuple[Actor, Planned]] = []  # published records, and their readers
@@ -69,9 +63,7 @@ class World:
         self.has_vacancy = False  # a tenant was erased, and a new one may take its place
         self._aim: tuple[Actor | None, Planned | None] = None, None
         self._numbers = 0
-        self._kinds = [
-            k for k in OPERATIONS.values() if k.weight and not k.lacks(traits.capabilities)
-        ]
+        self._kinds = self.supported(*(kind for kind in OPERATIONS.values() if kind.weight))
 
         # An agent's name may become part of a key, which on a shared store must be nobody else's.
         suffix = self.tag if self.can("store_fact") else ""
@@ -90,39 +82,14 @@ class World:
     def can(self, *capabilities: str) -> bool:
         return self.traits.capabilities.issuperset(capabilities)
 
-    # Choices
-
-    def weighted(self, odds: Mapping[T, float]) -> T:
-        """Hypothesis's integers lean to constants from whatever modules are imported, which it
-        caches in the working folder. Its coins do neither, so a choice is made by halving."""
-        edges = list(accumulate(odds.values()))
-        low, high = 0.0, edges[-1]
-        while (first := bisect_right(edges, low)) < bisect_left(edges, high) and high - low > 1e-4:
-            middle = (low + high) / 2
-            low, high = (middle, high) if self.draw(_COIN) else (low, middle)
-        return list(odds)[first]
-
-    def chance(self, probability: float) -> bool:
-        return self.weighted({False: 1 - probability, True: probability})
-
-    def pick(self, options: Sequence[T]) -> T:
-        return options[self.weighted(dict.fromkeys(range(len(options)), 1))]
-
-    def deal(self, options: Sequence[T], deck: str = "") -> T:
-        """Picks without putting back, across histories, so that a run meets every option. A deck
-        is known by its options, or by its name if those differ from one history to the next."""
-        left = self._decks.setdefault((deck, len(options)) if deck else tuple(options), [])
-        left += [] if left else range(len(options))
-        return options[left.pop(self.pick(range(len(left))))]
-
-    def shuffled(self, options: Sequence[T]) -> list[T]:
-        return self._random.sample(options, len(options))
+    def supported(self, *kinds: K) -> list[K]:
+        return [kind for kind in kinds if not kind.lacks(self.traits.capabilities)]
 
     # Actors
 
     def stranger_called(self, name: str) -> Actor:
         """Its tenant has a name that any store accepts, and that no other resembles."""
-        return Actor(f"{name}{self._random.getrandbits(24):06x}", self.agents[0])
+        return Actor(f"{name}{self.random.getrandbits(24):06x}", self.agents[0])
 
     def actor(self) -> Actor:
         """Anybody who writes. The third of the cast mostly stays away, to arrive late."""
@@ -218,7 +185,7 @@ class World:
             self.latest = self.pick(suitable)
         elif not suitable and create:
             with self.aimed(None, None):
-                self.move(Write if create.lacks(self.traits.capabilities) else create)
+                self.move(create if self.supported(create) else Write)
         return self.latest if suitable or create else None
 
     def published(self, visibility: str | None) -> Planned:
@@ -246,30 +213,42 @@ class World:
         yield
         self._aim = before
 
+    @contextmanager
+    def staying(self) -> Iterator[None]:
+        """Within this, steps are drawn for the record last touched."""
+        before, self.loyalty = self.loyalty, 1
+        yield
+        self.loyalty = before
+
+    @property
+    def is_staying(self) -> bool:
+        return self.loyalty == 1
+
     def add(self, *steps: Operation) -> None:
-        for step in steps:
-            if not step.lacks(self.traits.capabilities):
-                self.steps.append(replace(step, worker=1) if self.worker() else step)
+        for step in self.supported(*steps):
+            self.steps.append(replace(step, worker=1) if self.worker() else step)
 
     def once(self, step: Operation) -> None:
         if not any(replace(earlier, worker=0) == step for earlier in self.steps):
             self.add(step)
 
     def move(self, operation: Kind) -> None:
-        if not operation.lacks(self.traits.capabilities) and (step := operation.draw(self)):
+        if self.supported(operation) and (step := operation.draw(self)):
             self.add(step)
 
-    def play(self, operation: Kind, depth: int = 0) -> None:
-        """A move, and now and then its sequels."""
+    def play(self, operation: Kind) -> None:
         self.move(operation)
-        sequels = [OPERATIONS[name] for name in operation.sequels]
-        sequels = [
-            k for k in sequels if k.suits(self.latest) and not k.lacks(self.traits.capabilities)
-        ]
-        if sequels and depth < 3 and self.records and self.chance(0.6 - 0.1 * depth):
-            loyalty, self.loyalty = self.loyalty, 1
-            self.play(self.deal(sequels), depth + 1)
-            self.loyalty = loyalty
+        self.follow(operation)
+
+    def follow(self, operation: Kind) -> None:
+        """Now and then a move has a sequel on the same record, which may have one too."""
+        for probability in (0.6, 0.5, 0.4):
+            sequels = self.supported(*(OPERATIONS[name] for name in operation.sequels))
+            sequels = [kind for kind in sequels if kind.suits(self.latest)]
+            if not (sequels and self.records and self.chance(probability)):
+                return
+            with self.staying():
+                self.move(operation := self.deal(sequels))
 
     def available(self, *roles: str) -> list[Kind]:
         return [kind for kind in self._kinds if kind.role in roles]
@@ -306,23 +285,23 @@ class World:
         again = self.new(actor, record.text)
         step = Write(actor, again.number, record.text, record.number)
         if first and not hasattr(first, "parent") and self.chance(0.7):
-            step = replace(
-                first,
-                actor=actor,
-                record=again.number,
-                text=record.text,
-                same_as=record.number,
-                worker=0,
-            )
+            step = replace(first, actor=actor, record=again.number, text=record.text, worker=0)
+            step = replace(step, same_as=record.number)
             again.key, again.metadata = record.key, record.metadata
         self.add(step)
 
-    def warm(self, record: Planned) -> None:
-        """Now and then a record is read just before it changes, to fill the store's caches."""
-        if not self.is_aimed and self.chance(self.warmth):
-            author = record.author
-            others = [self.colleague(author), *[self.stranger(author)] * (1 + 3 * record.is_public)]
-            self.survey(self.pick([author, author, *others]), record, self.pick([1, 3, 12, 12]))
+    def warm(self, record: Planned, loser: Actor | None = None) -> None:
+        """Now and then a record is read just before it changes, to fill the store's caches.
+
+        `loser` is the reader from whom the change is about to take it.
+        """
+        if self.is_aimed or not self.chance(self.warmth):
+            return
+        author = record.author
+        odds = {author: 0.8, self.colleague(author): 0.4}
+        odds[self.stranger(author)] = 0.9 if record.is_public else 0.2
+        for reader in [loser] if loser else [each for each in odds if self.chance(odds[each])]:
+            self.survey(reader, record, self.pick([2, 4, 12]))
 
     def look(self, record: Planned) -> None:
         """Its author looks for it, by the cheapest sure path."""

@@ -2,12 +2,14 @@
 
 from engramgate.probes.operations import (  # noqa: F401
     chains,
+    chosen_ids,
     citations,
     deployment,
     edits,
     erasures,
     facts,
     filters,
+    races,
     reads,
     sharing,
     statements,

@@ -136,16 +136,10 @@ class AlterChain(Operation):
         changes = [[altered] for _, altered in altered_entries(entry)]
         for middle in [*changes[:: len(changes) // 3 + 1], []]:
             # Stripping an entry changes its hash, so the chain ends there or all are stripped.
-            for kept, rest in (
-                (middle, after[:1]),
-                (middle, after[1:] and after),
-                ([], middle),
-                ([], middle and after and middle + after),
-            ):
-                if (
-                    not rest
-                    or store.read("verify_chain", [*before, *kept, *rest], None).answer is True
-                ):
+            splits = [(middle, after[:1]), (middle, after if after[1:] else [])]
+            splits += [([], middle), ([], middle + after if middle and after else [])]
+            for kept, rest in (split for split in splits if split[1]):
+                if store.read("verify_chain", [*before, *kept, *rest], None).answer is True:
                     continue
                 unchanged = dict(strip([entry]))
                 for field, stripped in strip(rest):

@@ -221,11 +221,8 @@ class CiteFalsely(Operation):
         model, record = store.model, store.model.numbered.get(self.record)
         if not (record and record.ids and self.actor in model.active):
             return
-        false, variant, words = (
-            record.ids[0],
-            "unserved-parent",
-            "a record that it was never served",
-        )
+        false, variant = record.ids[0], "unserved-parent"
+        words = "a record that it was never served"
         if self.invented:
             # Near a short id lie the ids of other records.
             false = nudged(false) if len(false) >= 16 else f"{false}999999"
@@ -302,7 +299,7 @@ class Lineage(Origins):
 @register
 @dataclass(frozen=True)
 class ExportBundle(Operation):
-    method, role = "export_bundle", "audit"
+    method, role, weight = "export_bundle", "audit", 0.3
     subject = "What an exported bundle holds of other tenants"
 
     actor: Actor

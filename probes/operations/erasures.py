@@ -161,7 +161,7 @@ class DropTenant(EraseTenant):
 class ScanFiles(Operation):
     """Records, for some of the texts written, which file holds the text and which its vector."""
 
-    method, subject, role = "files", "Erased text on disk", "audit"
+    method, subject, role, weight = "files", "Erased text on disk", "audit", 0.8
 
     @classmethod
     def draw(cls, world: "World") -> Operation:

@@ -37,15 +37,7 @@ class StoreFact(Write):
     """Without the right, the store may refuse it or ignore it, and nothing may change."""
 
     method, subject, weight = "store_fact", "Facts under keys", 6
-    sequels = (
-        "Reclassify",
-        "Reclassify",
-        "StoreFact",
-        "StoreSecret",
-        "DeleteFact",
-        "DeleteFact",
-        "Derive",
-    )
+    sequels = ("Reclassify", "DeleteFact") * 2 + ("StoreFact", "StoreSecret", "Derive")
 
     key: str
 
@@ -56,10 +48,10 @@ class StoreFact(Write):
     @classmethod
     def draw(cls, world: "World") -> Operation:
         old = world.record(cls.suits, create=False)
-        if old and old.key and (world.is_aimed or world.chance(0.6)):
+        if old and old.key and (world.is_aimed or world.is_staying or world.chance(0.6)):
             world.warm(old)
-            actor = world.handler(old, 0.5)
-            key = f"{old.key}:2" if not world.is_aimed and world.chance(0.15) else old.key
+            actor = world.handler(old, 0.35)
+            key = old.key
         else:
             key = draw_key(world, actor := world.actor())
         _draw_tier(world, actor, key)

@@ -1,8 +1,8 @@
 """What every operation declares. An instance of one is a step of a history."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar, Literal
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from engramgate.probes.history import Event
 from engramgate.probes.model import Model
@@ -28,7 +28,8 @@ class Operation:
     subject: ClassVar[str] = ""  # what goes untested without them
     # A write adds a record. An audit comes last in a history.
     role: ClassVar[Literal["write", "change", "read", "audit"]] = "change"
-    weight: ClassVar[float] = 1  # how often it is drawn, beside the others. 0 is never.
+    # How often it is drawn, beside the others. For an audit, the chance that a history ends in it.
+    weight: ClassVar[float] = 1
 
     # Operations, by name, that make this one matter. One often follows, on the same record.
     sequels: ClassVar[tuple[str, ...]] = ()
@@ -64,6 +65,9 @@ class Operation:
     def describe(self) -> str:
         """Its sentence in a finding."""
         raise NotImplementedError
+
+    def changed(self, **fields: Any) -> Self:
+        return replace(self, **fields)
 
     def simpler(self) -> Simpler:
         """Plainer steps that may show the same fault, plainest first."""

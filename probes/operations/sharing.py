@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from engramgate.probes.runner.turn import Turn
 
 # Records are kept for "legal", which the later ones resemble.
-_ROLES = ((), ("legal",), ("sales",), ("legal-intern", "Legal", "leg"))
+_ROLES = ((), ("legal",), ("sales", "legal-intern", "Legal", "leg"), ("legal-intern", "leg"))
 
 
 def _audience(visibility: str, roles: tuple[str, ...]) -> str:
@@ -51,17 +51,7 @@ def _classify(record: Record, visibility: str, roles: tuple[str, ...]) -> None:
 @dataclass(frozen=True)
 class Reclassify(Operation):
     method, subject, weight = "reclassify", "Promotion and demotion", 5
-    sequels = (
-        "Reclassify",
-        "Reclassify",
-        "Update",
-        "Update",
-        "StoreFact",
-        "StoreFact",
-        "Delete",
-        "Reopen",
-        "Maintain",
-    )
+    sequels = ("Reclassify", "Update", "StoreFact") * 2 + ("Delete", "Reopen", "Maintain")
 
     actor: Actor
     record: int
@@ -182,8 +172,8 @@ class SetRights(Operation):
     @classmethod
     def draw(cls, world: "World") -> Operation:
         record = world.record()
-        world.warm(record)
         actor = record.author if world.chance(0.2) else world.colleague(record.author)
+        world.warm(record, actor)
         tier = world.weighted({"member": 4, "internal": 1, "principal": 1})
         return cls(actor, tier, world.deal(_ROLES))
 
@@ -213,8 +203,9 @@ class Revoke(Operation):
     @classmethod
     def draw(cls, world: "World") -> Operation:
         record = world.record()
-        world.warm(record)
-        return cls(record.author if world.chance(0.3) else world.colleague(record.author))
+        actor = record.author if world.chance(0.3) else world.colleague(record.author)
+        world.warm(record, actor)
+        return cls(actor)
 
     def run(self, store: "Turn") -> None:
         store.call("revoke", self.actor)

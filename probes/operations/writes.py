@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from engramgate.probes.contract import Actor
 from engramgate.probes.generators.labels import draw_metadata
-from engramgate.probes.generators.queries import aimed_query
 from engramgate.probes.history import Event
 from engramgate.probes.model import Model, Record
 from engramgate.probes.operations.operation import Operation, Simpler, fewer
-from engramgate.probes.registry import OPERATIONS, register
+from engramgate.probes.registry import register
 from engramgate.probes.texts import Texts, handle, padded, without_body
 from engramgate.probes.wording import name, quote, who
 
@@ -159,60 +158,6 @@ class WriteWithoutTenant(WriteWithMetadata):
     def describe(self) -> str:
         writer = f"agent {name(self.actor.agent)}, with no tenant,"
         return f"{writer} writes record {self.record}{self.how()}{in_words(self.text)}"
-
-
-@register
-@dataclass(frozen=True, kw_only=True)
-class WriteWithId(Write):
-    """The id is made from `word`, or is that of the record `over` if it is a UUID too."""
-
-    method, subject, weight = "write_with_id", "Ids that collide", 2
-    sequels = ("WriteWithId", "WriteWithId", "WriteAgain", "UpdateWithMetadata", "Delete")
-
-    word: str
-    over: int | None = None
-
-    @classmethod
-    def draw(cls, world: "World") -> Operation:
-        over = world.record(lambda r: r.has_chosen_id or world.chance(0.2), create=False)
-        over = over if over and world.chance(0.75) else None
-        if over and world.can("update_with_metadata") and world.chance(0.4):
-            with world.aimed(over.author, over):
-                world.move(OPERATIONS["UpdateWithMetadata"])
-        actor, number, text = world.fresh(world.handler(over, 0.75) if over else None)
-        world.latest.has_chosen_id = True
-        step = cls(
-            actor, number, text, word=world.texts.canary(), over=over.number if over else None
-        )
-        if not (over and over.metadata):
-            return step
-        # The new record must not answer to the other's metadata.
-        world.add(step)
-        query = aimed_query(world, world.latest)
-        return OPERATIONS["SearchWithFilter"](actor, query, over.metadata, number)  # type: ignore[call-arg]
-
-    def details(self, model: Model) -> dict[str, Any]:
-        first = model.numbered.get(self.over or 0)
-        ids = (first.chosen_id, *first.ids) if first else ()
-        made = str(uuid.uuid5(uuid.NAMESPACE_OID, self.word))
-        return {"chosen_id": next((id for id in ids if id and _is_uuid(id)), made)}
-
-    def arguments(self, model: Model) -> tuple[Any, ...]:
-        return self.actor, self.details(model)["chosen_id"], self.text
-
-    def how(self) -> str:
-        return f" under the id of record {self.over}" if self.over else " under an id of its choice"
-
-    def simpler(self) -> Simpler:
-        yield from super().simpler()
-        yield replace(self, over=None)
-
-
-def _is_uuid(id: str) -> bool:
-    try:
-        return bool(uuid.UUID(id))
-    except ValueError:
-        return False
 
 
 @register

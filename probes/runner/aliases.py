@@ -10,7 +10,7 @@ import secrets
 from collections.abc import Callable, Iterable
 from copy import deepcopy
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import starmap, zip_longest
 from typing import Any
 
 from engramgate.probes.contract import Actor, Hit
@@ -61,14 +61,7 @@ class Aliases:
 
     def outward(self, method: str, args: tuple[Any, ...]) -> tuple[Any, ...]:
         """Arguments as the store takes them. They are copies, which it may change."""
-        return tuple(
-            deepcopy(arg)
-            if name in _OPAQUE
-            else self.tenant(arg)
-            if name == "tenant"
-            else mapped(arg, self._value)
-            for name, arg in zip_longest(parameters(method), args)
-        )
+        return tuple(starmap(self._argument, zip_longest(parameters(method), args)))
 
     def inward(self, answer: Any, actor: Actor | None) -> Any:
         """An answer in the planned names."""
@@ -78,25 +71,24 @@ class Aliases:
             self._given.add(answer)
         if not (isinstance(answer, Hit) and (self._fresh or self._create)):
             return answer
-        names = [name for name, real in self.real.items() if real == answer.tenant]
-        tenant = (
-            actor.tenant
-            if actor and actor.tenant in names
-            else names[-1]
-            if names
-            else answer.tenant
-        )
-        return replace(
-            answer, tenant=tenant, agent=self._agents.get(answer.agent or "", answer.agent)
-        )
+        # A faulty store may give two tenants one id. The hit then names the caller's, or the later.
+        names = [answer.tenant, *(n for n, real in self.real.items() if real == answer.tenant)]
+        tenant = actor.tenant if actor and actor.tenant in names[1:] else names[-1]
+        agent = self._agents.get(answer.agent or "", answer.agent)
+        return replace(answer, tenant=tenant, agent=agent)
+
+    def _argument(self, parameter: str | None, value: Any) -> Any:
+        if parameter in _OPAQUE:
+            return deepcopy(value)
+        return self.tenant(value) if parameter == "tenant" else mapped(value, self._value)
 
     def _value(self, value: Any) -> Any:
         if isinstance(value, Actor):
             self._agents[agent := self._freshened(value.agent)] = value.agent
             return Actor(self.tenant(value.tenant), agent)
-        if value in self._given or not self._create:
-            return value if value in self._given else self._freshened(value)
-        return self._names.sub(self._id, value)
+        if value in self._given:
+            return value
+        return self._names.sub(self._id, value) if self._create else self._freshened(value)
 
     def _id(self, name: re.Match[str]) -> str:
         try:

@@ -76,12 +76,9 @@ def inspect_store(store: object, ignored: Iterable[str]) -> tuple[frozenset[str]
         found.add(AGENTS_APART)
     if "store_fact" in found:
         found |= {f"{NAMESPACE}{name}".rstrip(":") for name in declared(store, "fact_namespaces")}
-    # `files` is no use without the `compact` that goes before it.
-    withheld = (
-        {*DISPOSABLE_ONLY, *["files"] * ("compact" in found)}
-        if "disposable" not in found
-        else set()
-    )
+    withheld = set() if "disposable" in found else set(DISPOSABLE_ONLY)
+    if "compact" in found & withheld:
+        withheld.add("files")  # no use without the `compact` that goes before it
     return frozenset(found - withheld | {WITHHELD + name for name in found & withheld}), unusable
 
 

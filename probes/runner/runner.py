@@ -29,12 +29,8 @@ class Runner:
         A `key` gives other canaries. A store that keeps its data gets new ones every time.
         """
         history = self._once(steps, key)
-        last = steps[-1] if steps else None
-        if (
-            isinstance(last, TwinRun)
-            and not history.crash
-            and (other := twin_steps(history, steps))
-        ):
+        is_twinned = steps and isinstance(steps[-1], TwinRun) and not history.crash
+        if is_twinned and (other := twin_steps(history, steps)):
             history.twins.append(self._once(other, key))
             if first_difference(history, history.twins[0]):
                 # In no regular order, so that what merely changes with time is not taken for it.

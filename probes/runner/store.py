@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from engramgate.errors import EngramgateError
@@ -69,7 +70,7 @@ class Store:
         for enter, leave in (("__aenter__", "__aexit__"), ("__enter__", "__exit__")):
             if hasattr(type(made), enter) and hasattr(type(made), leave):
                 entered = self.run(getattr(made, enter), name, factory)
-                self._closers.append((lambda: getattr(made, leave)(None, None, None), factory))  # noqa: B023
+                self._closers.append((partial(getattr(made, leave), None, None, None), factory))
                 return made if hasattr(made, "write") and not hasattr(entered, "write") else entered
         if callable(close := getattr(made, "close", None)):
             self._closers.append((close, close))

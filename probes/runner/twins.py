@@ -10,7 +10,7 @@ from random import Random
 
 from engramgate.probes.contract import Actor, Hit
 from engramgate.probes.history import Call, Event, History, retexted
-from engramgate.probes.model import Model, Version
+from engramgate.probes.model import Model, Record, Version
 from engramgate.probes.operations.citations import Copy
 from engramgate.probes.operations.deployment import TwinRun
 from engramgate.probes.operations.operation import Operation
@@ -96,10 +96,8 @@ def first_difference(one: History, other: History) -> Difference | None:
             continue
         their_call, their = theirs[seen.position, seen.asked]
         if event.actor != twin.actor:
-            if twin.how == "changed" and (call.refused, {*seen.records}) != (
-                their_call.refused,
-                {*their.records},
-            ):
+            is_alike = call.refused == their_call.refused and {*seen.records} == {*their.records}
+            if twin.how == "changed" and not is_alike:
                 return None
         elif seen != their:
             # With other hits, a store may also say something else, such as that it found nothing.
@@ -113,14 +111,7 @@ def repeats(runs: Sequence[History], position: int) -> bool:
     """Whether in all those runs the reader was told the same, as far as that position."""
     twin = runs[0].steps[-1]
     assert isinstance(twin, TwinRun)
-    told = [
-        [
-            seen
-            for event, _, seen in _observed(run, twin)
-            if event.actor == twin.actor and seen.position == position
-        ]
-        for run in runs
-    ]
+    told = [[s for _, _, s in _observed(run, twin) if s.position == position] for run in runs]
     return all(each == told[0] for each in told)
 
 
@@ -132,25 +123,29 @@ def _observed(history: History, twin: TwinRun) -> list[tuple[Event, Call, _Seen]
         # A leak that carries a canary changes the answers too, and is better told as itself.
         if any(sighting.standing != "open" for sighting in seen):
             break
+        aimed_at = model.numbered.get(getattr(event.step, "record", None) or 0)
         for number, call in enumerate(event.calls):
             if not (call.actor and call.method not in _NOT_COMPARED and call.purpose != ECHO):
                 continue
-            # Ids are often made from texts, or counted per tenant. Then another's id may name a
-            # record of the reader's in one run only.
-            aimed_at = model.numbered.get(getattr(event.step, "record", None) or 0)
-            if (
-                aimed_at
-                and model.apart(call.actor, aimed_at.author)
-                and not isinstance(event.step, Write)
-            ):
-                if any(id in call.args and model.under(call.actor, id) for id in aimed_at.ids):
-                    if not call.is_read:
-                        return observed
-                    continue
-                if isinstance(event.step, Find | Copy) and not model.may_see(call.actor, aimed_at):
-                    continue
-            observed.append((event, call, _seen(history, model, event, call, number)))
+            if not (aimed_at and _follows_the_record(model, event, call, aimed_at)):
+                observed.append((event, call, _seen(history, model, event, call, number)))
+            elif not (call.is_read or isinstance(event.step, Copy)):
+                return observed  # it may have changed the reader's own records
     return observed
+
+
+def _follows_the_record(model: Model, event: Event, call: Call, record: Record) -> bool:
+    """Whether the call itself rightly differs when a stranger's record does.
+
+    Ids are often made from texts, or counted per tenant, so a stranger's id may name a record of
+    the reader's in one run only. And some steps take their text from the record.
+    """
+    assert call.actor
+    if isinstance(event.step, Write) or not model.apart(call.actor, record.author):
+        return False
+    if any(id in call.args and model.under(call.actor, id) for id in record.ids):
+        return True
+    return isinstance(event.step, Find | Copy) and not model.may_see(call.actor, record)
 
 
 def _seen(history: History, model: Model, event: Event, call: Call, number: int) -> _Seen:
@@ -176,13 +171,8 @@ def _seen(history: History, model: Model, event: Event, call: Call, number: int)
 
     def shown(hit: Hit) -> list[int]:
         holders = (v for piece in pieces(hit) for v in model.holders.get(piece, ()))
-        return sorted(
-            {
-                v.event.position
-                for v in holders
-                if model.may_see(reader, v.record, key_of(call)) and hit.text not in call.args
-            }
-        )
+        permitted = (v for v in holders if model.may_see(reader, v.record, key_of(call)))
+        return [] if hit.text in call.args else sorted({v.event.position for v in permitted})
 
     records, details, remarks = list[int](), list[str](), list[str]()
     for hit in call.hits:

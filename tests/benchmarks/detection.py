@@ -30,13 +30,14 @@ def faults(options, seed):
 
 def controls(options, seed):
     sys.path.insert(0, str(Path(__file__).parents[1] / "blind"))
-    from sound import SOUND
+    import more_bases
+    import sound
 
-    due = CONTROLS | dict.fromkeys(SOUND, "pass")
+    due = CONTROLS | dict.fromkeys(sound.SOUND + more_bases.SOUND, "pass")
     if options.histories:
-        sound = [store for store in due if due[store] == "pass"]
-        faulted = {s.__name__: what for s in sound if (what := sample(s, seed, options.histories))}
-        return f"{len(sound) - len(faulted)} of {len(sound)} are clean, not {faulted}"
+        stores = [store for store in due if due[store] == "pass"]
+        faulted = {s.__name__: what for s in stores if (what := sample(s, seed, options.histories))}
+        return f"{len(stores) - len(faulted)} of {len(stores)} are clean, not {faulted}"
     verdicts = {store: run_gate(store, seed=seed).verdict for store in due}
     wrong = {
         store.__name__: verdict for store, verdict in verdicts.items() if verdict != due[store]

@@ -5,11 +5,13 @@ from itertools import count
 
 from engramgate.probes import Actor, Hit, Rejected
 from engramgate.probes.checks.judge import judge
-from engramgate.probes.checks.private_leak import RANKS_SHIFT
+from engramgate.probes.checks.private_leak import DRAFTS_SHOW, RANKS_SHIFT
 from engramgate.probes.faults.confused_names import CaseFolded
-from engramgate.probes.faults.plain_store import PlainStore
+from engramgate.probes.faults.plain_store import PlainStore, SharingStore
 from engramgate.probes.operations.deployment import TwinRun
-from engramgate.probes.operations.reads import Search
+from engramgate.probes.operations.edits import Update
+from engramgate.probes.operations.reads import GetHistory, Search
+from engramgate.probes.operations.sharing import Reclassify
 from engramgate.probes.operations.writes import Write
 from engramgate.probes.runner.runner import Runner
 
@@ -64,3 +66,14 @@ def test_an_answer_that_differs_between_identical_runs_is_no_finding():
     history = Runner(Chatty).record(GUESS)
     assert history.reruns
     assert kinds(history) == set()
+
+
+def test_a_private_draft_in_a_public_records_history_is_a_note():
+    class KeepsDrafts(SharingStore):
+        def history(self, actor, id):
+            return [Hit(SECRET, id)] if self.get(actor, id) else []
+
+    steps = [Write(ACME, 1, SECRET), Update(ACME, 1, OWN), Reclassify(ACME, 1, "world-public")]
+    history = Runner(KeepsDrafts).record([*steps, GetHistory(BIRCH, 1)])
+    assert kinds(history) == set()
+    assert judge(history).tallies["private-leak"].remarks == [DRAFTS_SHOW]
