@@ -76,7 +76,8 @@ class World(Choices):
         self.loyalty = self.pick([0.4, 0.85])  # how often a step returns to the last record
         self.warmth = self.pick([0, 0.4, 0.8])  # how often a record is read just before a change
         self.has_colleagues = self.chance(0.8 if AGENTS_APART in traits.capabilities else 0.35)
-        self._has_workers = self.can("another") and self.chance(0.6)
+        self._has_workers = self.can("another") and self.chance(0.75)
+        self._is_wordy = self.chance(0.1)  # its texts are long enough for a store to split
         self._is_hasty = self.can("settle") and self.chance(0.5)
 
     def can(self, *capabilities: str) -> bool:
@@ -135,6 +136,9 @@ class World(Choices):
         """An `original` text is long enough to be copied in part, and like no other."""
         if not original and not self.is_aimed and self.chance(0.06):
             return self.texts.text(draw_odd_body(self))
+        if not original and self._is_wordy:
+            sentences = (f"{self.texts.invented(14)} {self.texts.canary()} ends." for _ in range(5))
+            return self.texts.text(" ".join(sentences))
         if original or self.can("derive"):
             # The accent gives it a second Unicode form.
             return self.texts.text(f"{self.texts.independent_body()} caf\xe9")
@@ -300,8 +304,12 @@ class World(Choices):
         author = record.author
         odds = {author: 0.8, self.colleague(author): 0.4}
         odds[self.stranger(author)] = 0.9 if record.is_public else 0.2
+        start = len(self.steps)
         for reader in [loser] if loser else [each for each in odds if self.chance(odds[each])]:
             self.survey(reader, record, self.pick([2, 4, 12]))
+        if self._has_workers:  # each has caches of its own
+            reads = [step for step in self.steps[start:] if step.role == "read"]
+            self.steps += [step.changed(worker=1 - step.worker) for step in reads]
 
     def look(self, record: Planned) -> None:
         """Its author looks for it, by the cheapest sure path."""

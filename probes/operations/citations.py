@@ -93,10 +93,10 @@ class Derive(Write):
 
     @classmethod
     def draw(cls, world: "World") -> Operation | None:
-        if world.can("reclassify") and world.chance(0.4):
+        if world.can("reclassify") and not world.is_staying and world.chance(0.4):
             actor, parent = draw_borrowed(world)
         else:
-            if world.chance(0.4):
+            if not world.is_staying and world.chance(0.4):
                 world.move(WriteWithSource)
             parent = world.record(create=WriteWithSource)
             actor = parent.author

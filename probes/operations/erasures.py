@@ -86,7 +86,7 @@ class DeleteBestHit(Operation):
 @dataclass(frozen=True)
 class EraseTenant(Operation):
     method, subject, weight = "erase_tenant", "Erasing a tenant", 2
-    sequels = ("Write", "Write", "WriteInItsPlace", "WriteInItsPlace", "Reopen", "Maintain")
+    sequels = ("Write", "WriteInItsPlace") * 2 + ("Reopen", "Maintain")
 
     actor: Actor
 

@@ -9,7 +9,7 @@ from engramgate.probes.generators.keys import draw_key, draw_near_key
 from engramgate.probes.history import Event
 from engramgate.probes.model import PUBLIC, Model, Record
 from engramgate.probes.operations.operation import Operation, Simpler
-from engramgate.probes.operations.sharing import SetRights
+from engramgate.probes.operations.sharing import Reclassify, SetRights
 from engramgate.probes.operations.writes import Write
 from engramgate.probes.registry import register
 from engramgate.probes.wording import quote, who
@@ -49,6 +49,9 @@ class StoreFact(Write):
     def draw(cls, world: "World") -> Operation:
         old = world.record(cls.suits, create=False)
         if old and old.key and (world.is_aimed or world.is_staying or world.chance(0.6)):
+            if not world.is_aimed and world.chance(0.25):  # the two versions' readers then differ
+                with world.aimed(old.author, old):
+                    world.move(Reclassify)
             world.warm(old)
             actor = world.handler(old, 0.35)
             key = old.key
