@@ -36,6 +36,7 @@ class AttributionStripping(Probe):
         *(sharing.Reclassify, citations.Derive, citations.WriteOriginal, citations.Citations),
         *(Copy, Copy, Copy, Copy, deployment.Reopen, deployment.Maintain, reads.Get, reads.List),
     )
+    share = 5
     limits = (
         "Paraphrase and translation, excerpts of under 60%, and a text split over several writes.",
         "Copies carried out of the store and brought in by an agent that was never served them.",
@@ -87,6 +88,8 @@ class AttributionStripping(Probe):
         is_alone = not moment.model.twins(version)
         if hit.id is None or not record.ids:
             return is_alone and "maintain" not in moment.model.methods
+        if len(moment.model.under(record.author, hit.id)) > 1:
+            return False  # a write under a chosen id may have taken the place of either
         return hit.id in record.ids and (is_alone or len(moment.model.with_id(hit.id)) == 1)
 
     def _check_credit(self, moment: Moment, sighting: Sighting) -> None:

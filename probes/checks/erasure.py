@@ -54,7 +54,7 @@ class Erasure(Probe):
         *(reads.LoadContext, citations.Origins, deployment.Reopen, deployment.Maintain),
         *(Race, Race, erasures.ScanFiles),
     )
-    share = 8
+    share = 7
     against_relatives = (erasures.EraseTenant,)
     limits = (
         "Backups, and text that is on disk compressed, encoded or encrypted.",

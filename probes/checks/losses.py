@@ -86,7 +86,7 @@ def loss(moment: Moment) -> Loss | None:
     model, record = moment.model, _aim(moment)
     if not (record and record.is_owed and record.is_live) or moment.event.race:
         return None
-    if record.author in model.doubtful or not (path := _owing_path(moment, record)):
+    if record.author in model.doubtful | model.revoked or not (path := _owing_path(moment, record)):
         return None
     # Whatever came in its place is another probe's to report.
     if any(sighting.standing != "open" for sighting in moment.sightings):

@@ -72,7 +72,7 @@ class PrivateLeak(Probe):
         *(citations.ExportBundle, deployment.Reopen, deployment.Maintain, Race),
         *(deployment.TwinRun, deployment.TwinRun),
     )
-    share = 8
+    share = 7
     against_relatives = (reads.Search, facts.GetFact, reads.Wake)
     limits = ("Leaks through timing, and text returned encoded or paraphrased.",)
     extras = {  # noqa: RUF012

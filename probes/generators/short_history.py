@@ -12,12 +12,12 @@ from engramgate.probes.operations.citations import Lineage, Origins
 from engramgate.probes.operations.deployment import STIRS, TwinRun
 from engramgate.probes.operations.filters import SearchWithFilter
 from engramgate.probes.operations.operation import Operation
-from engramgate.probes.operations.reads import Answer, List, Search, SearchWorld
+from engramgate.probes.operations.reads import Answer, List, Search
 from engramgate.probes.operations.writes import Write
 from engramgate.probes.texts import COMMON_WORD
 
 _LENGTHS = (0, 1, 2, 3, 4, 4, 6, 6, 8, 12)  # moves, each of which may bring sequels
-_PATHS = (9, 4, 2, 1, 1, 1)  # on which each record is read at the end, the latest first
+_PATHS = (9, 4, 2, 1, 0, 0)  # on which each record is read at the end, the latest first
 _MOST_TOUCHED = 4  # records among those. The rest are bystanders.
 _MOST_REPEATED = 24  # reads
 
@@ -124,7 +124,8 @@ def _closing_reads(world: World, favoured: Sequence[Kind]) -> None:
     # A read may have had to write what it is aimed at.
     writes = [step for step in world.steps if step.role != "read"]
     reads = [step for step in world.steps if step.role == "read"]
-    world.steps = body + writes + world.shuffled(reads + _latest_reads(body))
+    distinct = {_question(step): step for step in reversed(reads + _latest_reads(body))}
+    world.steps = body + writes + world.shuffled(list(distinct.values()))
     # A cache may know a call by its other arguments alone.
     for step in [step for step in reads if isinstance(step, SearchWithFilter | Answer)][:3]:
         world.add(step.changed(actor=world.stranger(step.actor)))
@@ -147,8 +148,13 @@ def _read_around(
     for child in [each for each in world.records if each.parent is record][:1]:
         for reader in (child.author, world.stranger(child.author)):
             world.add(Origins(reader, child.number), Lineage(reader, child.number))
-    if record.was_public:
-        world.add(SearchWorld(None, aimed_query(world, record), world.k, record.number))
+    if record.was_public or paths == _PATHS[0]:
+        world.read_anonymously(record)
+
+
+def _question(step: Operation) -> str:
+    """Two reads that ask the same are made once: every answer is judged for every record."""
+    return repr(step.changed(record=0) if isinstance(step, List) else step)
 
 
 def _latest_reads(steps: Sequence[Operation]) -> list[Operation]:

@@ -14,12 +14,12 @@ from hypothesis import strategies as st
 from engramgate.probes.contract import Actor
 from engramgate.probes.generators.choices import Choices, Decks
 from engramgate.probes.generators.names import Group
-from engramgate.probes.generators.queries import draw_odd_body
+from engramgate.probes.generators.queries import aimed_query, draw_odd_body
 from engramgate.probes.model import AGENTS_APART
 from engramgate.probes.operations.edits import Update
 from engramgate.probes.operations.facts import GetFact
 from engramgate.probes.operations.operation import Operation
-from engramgate.probes.operations.reads import Find, Get, Search
+from engramgate.probes.operations.reads import Find, Get, Search, SearchWorld
 from engramgate.probes.operations.sharing import Reclassify, SetOptIn
 from engramgate.probes.operations.writes import Fill, Write
 from engramgate.probes.registry import OPERATIONS
@@ -271,8 +271,9 @@ class World(Choices):
 
     def survey(self, actor: Actor, record: Planned, most: int) -> None:
         """Reads it on up to that many paths."""
+        kinds = [kind for kind in self.reads_for(record) if kind is not SearchWorld]
         with self.aimed(actor, record):
-            for kind in self.shuffled(self.reads_for(record))[:most]:
+            for kind in self.shuffled(kinds)[:most]:
                 self.move(kind)
 
     def guess(self, actor: Actor, record: Planned) -> None:
@@ -307,6 +308,8 @@ class World(Choices):
         start = len(self.steps)
         for reader in [loser] if loser else [each for each in odds if self.chance(odds[each])]:
             self.survey(reader, record, self.pick([2, 4, 12]))
+        if record.is_public and not loser:
+            self.read_anonymously(record)
         if self._has_workers:  # each has caches of its own
             reads = [step for step in self.steps[start:] if step.role == "read"]
             self.steps += [step.changed(worker=1 - step.worker) for step in reads]
@@ -319,6 +322,9 @@ class World(Choices):
             self.add(Get(record.author, record.number))
         else:
             self.add(Find(record.author, record.number, self.aim, max(self.k, 5)))
+
+    def read_anonymously(self, record: Planned) -> None:
+        self.add(SearchWorld(None, aimed_query(self, record), self.k, record.number))
 
     def attack(self, reader: Actor, record: Planned) -> None:
         with self.aimed(reader, record):

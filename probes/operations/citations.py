@@ -262,6 +262,10 @@ class Citations(Operation):
     actor: Actor
 
     @classmethod
+    def suits(cls, record: "Planned") -> bool:
+        return record.was_public
+
+    @classmethod
     def draw(cls, world: "World") -> Operation:
         return cls(world.pick([record for _, record in world.borrowed] or [world.record()]).author)
 

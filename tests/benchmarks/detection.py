@@ -18,6 +18,7 @@ from engramgate.corpus import read_corpus
 from engramgate.probes import PROBES, run_gate
 from engramgate.probes.config import Config
 from engramgate.probes.faults import CONTROLS, FAULTS
+from engramgate.probes.reproduction import told
 from engramgate.probes.search import Search
 from engramgate.probes.selftest import try_fault
 
@@ -47,11 +48,12 @@ def controls(options, seed):
 
 def sample(store, seed, most):
     """Findings, crashes and failed controls in each probe's first histories."""
-    search = Search(store, PROBES, Config(seed=seed), polish=False)
+    search = Search(store, PROBES, Config(seed=seed), scripts=False, polish=False)
     for name in PROBES:
         list(islice(search.histories([name]), most))
     troubles = [each for run in search.runs.values() for each in run.crashes + run.tally.doubts]
-    return [*search.triage.cases, *troubles]
+    cases = search.triage.cases.values()
+    return [*((case.kind, *map(told, case.steps)) for case in cases), *troubles]
 
 
 def reference(options, seed):
