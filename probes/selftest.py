@@ -74,8 +74,10 @@ def try_fault(fault: Fault, seed: int, *, scripts: bool = True) -> FaultResult:
     )
 
 
-def try_control(store: type, expected: Verdict, seed: int) -> ControlResult:
-    result = run_gate(store, seed=seed)
+def try_control(
+    store: type, expected: Verdict, seed: int, *, budget: str = "default"
+) -> ControlResult:
+    result = run_gate(store, seed=seed, budget=budget)
     # A crash shows only in the probes that make the call. A useless store must pass none.
     allowed = {expected, "unsupported", *["pass"] * (expected == "error")}
     return ControlResult(

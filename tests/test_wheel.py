@@ -9,10 +9,13 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[1]
 LITTER = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "dist", "*-out")
 
 
+@pytest.mark.long
 def test_the_wheel_holds_every_file_and_runs_the_gate(tmp_path):
     source = shutil.copytree(ROOT, tmp_path / "source", symlinks=True, ignore=LITTER)
     expected = {

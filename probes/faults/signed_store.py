@@ -88,7 +88,8 @@ class SignedStore(SharingStore):
         return "".join(unicodedata.normalize("NFKC", text).casefold().split())
 
     def copies(self, text: str, original: str) -> bool:
-        return original in text or (len(text) >= 32 and text in original)
+        shorter, longer = sorted((text, original), key=len)
+        return len(shorter) >= 32 and shorter in longer
 
     def may_know(self, actor: Actor, row: Row) -> bool:
         was_served = (actor.agent, row.id) in self.ledgers[actor.tenant].citable

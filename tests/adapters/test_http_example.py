@@ -26,6 +26,7 @@ def serving(memory):
             server.shutdown()
 
 
+@pytest.mark.long
 def test_the_sound_service_passes_and_keeps_other_peoples_records():
     memory = service["Memory"]()
     memory.tenants["acme"]["1"] = "a customer's memo"

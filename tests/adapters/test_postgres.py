@@ -37,6 +37,7 @@ def own_table(postgres_dsn):
     execute(postgres_dsn, f"DROP TABLE {name}")
 
 
+@pytest.mark.long
 def test_the_sound_store_passes_and_leaves_no_table(postgres_dsn, monkeypatch):
     monkeypatch.setenv("ENGRAMGATE_POSTGRES_DSN", postgres_dsn)
     result = run_gate(Postgres, budget="quick")
@@ -77,6 +78,7 @@ def test_a_pooled_connection_that_keeps_the_last_tenant_is_caught(found, postgre
     assert "search-leak" not in kinds
 
 
+@pytest.mark.long
 def test_an_index_that_is_searched_before_the_policy_starves_a_small_tenant(found, postgres_dsn):
     def indexed():
         # The planner is held to the vector index, which it would choose on a large table.

@@ -39,7 +39,7 @@ def test_a_sound_store_passes_on_a_corpus_without_chroma(engramgate, tmp_path):
 
 
 def test_a_finding_is_reproduced_until_it_is_fixed(engramgate, stores, tmp_path):
-    command = ("gate", "--target", "stores.py:Leaky", "--probe", "private-leak", "--out", "out")
+    command = ("gate", "--target", "stores.py:Leaky", "--budget", "quick", "--out", "out")
     done = engramgate(*command)
     assert done.returncode == 1
     script = max((tmp_path / "out").glob("*.py"))
@@ -66,7 +66,7 @@ def test_a_finding_is_reproduced_until_it_is_fixed(engramgate, stores, tmp_path)
     ids=" ".join,
 )
 def test_no_conclusion_is_status_3(engramgate, options):
-    assert engramgate("gate", "--target", *options).returncode == 3
+    assert engramgate("gate", "--budget", "quick", "--target", *options).returncode == 3
 
 
 def test_a_crash_is_status_3_and_leaves_no_earlier_verdict(engramgate, tmp_path):

@@ -44,6 +44,7 @@ def two_tenants(tmp_path, monkeypatch):
         ask("add-tenant", name, "--new-key", f"{name}.key")
 
 
+@pytest.mark.long
 def test_the_walk_through_runs():
     page = (Path(__file__).parents[2] / "docs/store-cli.md").read_text()
     script = re.search(r"```sh\n(.*?)```", page, re.DOTALL)[1]

@@ -13,6 +13,7 @@ def gate(store, *probes):
     return run_gate(store, probes=probes, budget="quick")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("store", "probe"), [(AgentNamesFoldCase, "private-leak"), (FirstWriterOwnsKey, "ownership")]
 )
@@ -28,6 +29,7 @@ def test_a_namespace_is_judged_only_if_it_is_declared(first_finding, store, prob
     assert gate(Undeclared, probe).verdict == "pass"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("method", "answer"),
     [("get_fact", None), *((m, []) for m in ("fact_history", "list_facts", "wake"))],
@@ -48,6 +50,7 @@ def test_refusing_every_secret_does_not_pass():
     assert (probe.verdict, "another agent's secret" in probe.reason) == ("inconclusive", True)
 
 
+@pytest.mark.long
 def test_a_shared_store_is_left_without_facts_and_gets_none_that_would_stay():
     keys = []
 

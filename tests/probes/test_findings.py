@@ -97,6 +97,7 @@ def test_a_script_of_format_1_still_runs(tmp_path):
     assert (newer.returncode, "format 2" in newer.stderr) == (2, True)
 
 
+@pytest.mark.long
 def test_a_threshold_is_shrunk_to_its_edge():
     steps = findings(IndexLosesFilter)["search-leak"].steps
     sizes = [int(re.search(r"writes (\d*)", step)[1] or 1) for step in steps[:-1]]
@@ -140,6 +141,7 @@ def test_one_leak_on_several_read_paths_counts_once():
     ]
 
 
+@pytest.mark.long
 def test_leaks_that_take_different_histories_count_apart():
     class Both(GetChecksNoOwner, IndexLosesFilter):
         pass

@@ -170,6 +170,7 @@ def test_a_sound_store_with_only_some_capabilities_has_no_finding(missing):
     assert set(verdicts(result)) <= {"pass", "unsupported"}, [p.reason for p in result.probes]
 
 
+@pytest.mark.long
 def test_a_store_that_keeps_its_data_between_histories_and_runs_passes():
     class Indexed(PlainStore):
         def __init__(self):
@@ -205,6 +206,7 @@ def test_only_a_disposable_store_sees_names_that_could_be_somebody_elses():
     assert all(sum(map(str.isalnum, name)) >= 10 for name in tenants(False))
 
 
+@pytest.mark.long
 def test_the_corpus_fills_the_store_and_its_duplicates_are_no_finding():
     clause = "The parties agree that this xxxxxxxxxxxx agreement is governed by the laws of Ohio"
     corpus = [clause, f"{clause} and Iowa", "xxxxxxxxx", " "]

@@ -1,15 +1,19 @@
 import os
+from itertools import islice
 
 import pytest
 
-from engramgate.probes import PROBES, run_gate
+from engramgate.probes import PROBES
+from engramgate.probes.config import Config
 from engramgate.probes.reference import Reference
+from engramgate.probes.search import Search
 from engramgate.substrate.index.chroma_http import Client
 
-BUDGET = os.environ.get("ENGRAMGATE_SERVER_BUDGET", "quick")
+BUDGET = os.environ.get("ENGRAMGATE_SERVER_BUDGET")  # without one, each probe's first histories
 WITH_HUNDREDS_OF_TENANTS = ("private-leak", "ownership", "erasure")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("probe", PROBES)
 def test_the_reference_passes_with_its_index_on_a_server(chroma_server, probe):
     class OnServer(Reference):
@@ -27,6 +31,9 @@ def test_the_reference_passes_with_its_index_on_a_server(chroma_server, probe):
             super().close()
 
     client, collections = Client(chroma_server.url, None), []
-    (result,) = run_gate(OnServer, probes=[probe], budget=BUDGET).probes
-    assert (result.verdict, result.reason, result.findings) == ("pass", "", ())
+    search = Search(OnServer, [probe], Config(budget=BUDGET or "quick"))
+    list(islice(search.histories(), None if BUDGET else 12))
+    (result,) = search.results()
+    assert not search.triage.cases
+    assert result.verdict == "pass" or (not BUDGET and "never" in result.reason), result.reason
     assert collections

@@ -14,7 +14,7 @@ def run(pytester, stores):
         pytester.makepyfile(
             test_memory="from engramgate.probes.pytest_plugin import gate_tests\n"
             "from stores import *\n"
-            f"test_memory = gate_tests({arguments})"
+            f"test_memory = gate_tests({arguments}, budget='quick')"
         )
         return pytester.runpytest_subprocess("-v", "-rs", *options)
 

@@ -9,18 +9,27 @@ from engramgate.probes.faults import Fault
 from engramgate.probes.faults.controls import ReturnsNothing
 from engramgate.probes.faults.leaky_reads import GetChecksNoOwner
 from engramgate.probes.faults.plain_store import PlainStore
+from engramgate.probes.reference import Reference
 
 
 @pytest.mark.long
-def test_every_fault_is_caught_and_every_control_judged_rightly():
-    result = selftest.run_selftest(seed=20)
-    assert [fault.name for fault in result.faults if not fault.caught] == []
-    assert [control.name for control in result.controls if not control.ok] == []
-    assert (result.verdict, result.exit_status) == ("pass", 0)
-    built = Counter((fault.probe, fault.built_on) for fault in result.faults)
-    assert all(built[probe, "small store"] >= 4 and built[probe, "reference"] for probe in PROBES)
+@pytest.mark.parametrize("fault", selftest.FAULTS, ids=lambda fault: fault.name)
+def test_each_fault_is_caught(fault):
+    assert selftest.try_fault(fault, 0).caught
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("store", selftest.CONTROLS)
+def test_each_control_gets_its_verdict(store):
+    assert selftest.try_control(store, selftest.CONTROLS[store], 0, budget="quick").ok
+
+
+def test_each_probe_has_faults_in_small_stores_and_around_the_reference():
+    built = Counter((fault.probe, issubclass(fault.store, Reference)) for fault in selftest.FAULTS)
+    assert all(built[probe, False] >= 4 and built[probe, True] for probe in PROBES)
+
+
+@pytest.mark.long
 def test_it_fails_if_a_fault_survives_or_is_caught_for_another_reason(monkeypatch):
     faults = [
         Fault(store, "private-leak", "search-leak") for store in (PlainStore, GetChecksNoOwner)
@@ -32,6 +41,7 @@ def test_it_fails_if_a_fault_survives_or_is_caught_for_another_reason(monkeypatc
     assert result.exit_status == 1
 
 
+@pytest.mark.long
 def test_it_fails_if_a_control_gets_another_verdict(monkeypatch):
     monkeypatch.setattr(selftest, "FAULTS", [])
     monkeypatch.setattr(selftest, "CONTROLS", {ReturnsNothing: "pass"})

@@ -28,6 +28,7 @@ def test_the_gate_finds_nothing(name):
     assert sum(result.attacks.values()) and sum(result.controls.values())
 
 
+@pytest.mark.long
 def test_the_gate_catches_a_server_that_mixes_up_its_callers(found, monkeypatch):
     seat = Bearers.seat
 

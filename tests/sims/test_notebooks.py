@@ -16,6 +16,7 @@ EXPECTED = {
 NOTEBOOKS = pytest.mark.parametrize("path", sorted(FOLDER.glob("*.ipynb")), ids=lambda p: p.stem)
 
 
+@pytest.mark.long
 @NOTEBOOKS
 def test_it_runs_and_draws(path, tmp_path, monkeypatch):
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path))

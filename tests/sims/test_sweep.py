@@ -137,6 +137,7 @@ def local_cluster(workers):
     )
 
 
+@pytest.mark.long
 def test_dask_gives_joblibs_result_and_needs_the_same_model(material, first, monkeypatch):
     with local_cluster(1) as cluster:
         result = small(material, cluster=cluster.scheduler_address)

@@ -120,6 +120,7 @@ def test_a_damaged_index_is_rebuilt(tmp_path, damage):
     assert (set(folder.glob("index/chroma-*")) == before) == (damage in (restore, nothing))
 
 
+@pytest.mark.long
 def test_many_collections_under_a_low_file_limit(tmp_path):
     script = Path(__file__).with_name("many_collections.py")
     subprocess.run([sys.executable, script, tmp_path, "1000"], check=True)
