@@ -119,6 +119,8 @@ def _owing_path(moment: Moment, record: Record) -> str | None:
         return "get" if call.method == "get" else None
     if call.method == "list":
         return "list" if len(call.hits) < _SHORTEST_PAGE else None
+    if isinstance(step, FindBest) and step.query not in record.text:
+        return None  # it has been edited
     if isinstance(step, FindBest) and call.hits and step.first:
         return None if _has_rivals(moment, record) else "best"
     has_room = (
@@ -126,7 +128,9 @@ def _owing_path(moment: Moment, record: Record) -> str | None:
     )
     if isinstance(step, SearchWithFilter) and has_room:
         is_aimed = handle(record.text) in step.query or step.query in record.text
-        return "filter" if is_aimed and matches(step.filter, record.metadata) else None
+        # An update may add to a record's metadata, or replace it.
+        labels = getattr(record.versions[-1].event.step, "metadata", {})
+        return "filter" if is_aimed and matches(step.filter, labels) else None
     return "search" if has_room and isinstance(step, Find | FindBest) else None
 
 
