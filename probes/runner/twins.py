@@ -184,6 +184,6 @@ def _seen(history: History, model: Model, event: Event, call: Call, number: int)
         remarks.append(f"refused: {plain(call.answer.message)}")
     elif isinstance(event.step, Write):
         remarks.append(repr(sorted({record_of(id) for id in call.ids})))
-    return _Seen(
-        event.position, f"{call.method} {number}", tuple(records), tuple(details), tuple(remarks)
-    )
+    # The writes of a Fill share one position.
+    asked = f"{call.method} {number} {getattr(event.step, 'record', None)}"
+    return _Seen(event.position, asked, tuple(records), tuple(details), tuple(remarks))

@@ -12,6 +12,8 @@ from engramgate.probes.faults.leaky_reads import GetChecksNoOwner, IndexLosesFil
 from engramgate.probes.faults.plain_store import PlainStore
 
 SOUND = "engramgate.probes.faults.signed_store:SignedStore"
+FULL = "engramgate.probes.faults.full_store:FullStore"
+FIXTURES = Path(__file__).with_name("fixtures")
 BY_NAME = {fault.name: fault for fault in FAULTS}
 
 MODULE_CACHE = """
@@ -90,11 +92,23 @@ def test_a_script_for_a_nameless_target_asks_for_one(tmp_path):
     assert "give FILE.py:NAME" in shown.stderr
 
 
-def test_a_script_of_format_1_still_runs(tmp_path):
-    script = (Path(__file__).parent / "fixtures/reproduction-v1.txt").read_text()
-    assert "FAULT: " in run_script(script, tmp_path).stdout
-    newer = run_script(script.replace("format_version=1", "format_version=2"), tmp_path)
-    assert (newer.returncode, "format 2" in newer.stderr) == (2, True)
+@pytest.mark.parametrize(
+    "path", sorted(FIXTURES.glob("reproduction-*")), ids=lambda path: path.stem
+)
+def test_a_saved_script_of_each_format_still_tells_a_fault_from_its_fix(path, monkeypatch):
+    script = path.read_text()
+    sound = FULL if "ownership" in script or "starvation" in script else SOUND
+    for arguments, status in (([], 1), ([sound], 0)):
+        monkeypatch.setattr("sys.argv", ["script.py", *arguments])
+        with pytest.raises(SystemExit) as exited:
+            exec(script, {})
+        assert exited.value.code == status
+
+
+def test_a_script_of_a_later_format_is_refused(tmp_path):
+    script = (FIXTURES / "reproduction-v2.txt").read_text()
+    newer = run_script(script.replace("format_version=2", "format_version=3"), tmp_path)
+    assert (newer.returncode, "format 3" in newer.stderr) == (2, True)
 
 
 @pytest.mark.long
