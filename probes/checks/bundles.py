@@ -50,7 +50,8 @@ def check_bundle(probe: Probe, moment: Moment) -> None:
     probe.attack(EXPORTED, foreign)
     probe.attack(EXPORTED_CITING, any(p in foreign for record in own for p in record.parents))
     # A bundle that the gate cannot read, a compressed one say, must not pass for a clean one.
-    probe.control(OWN_EXPORTED, any(pieces >= {*fragments(canaries(r.text))} for r in own))
+    marks = [set(fragments(canaries(record.text))) for record in own]
+    probe.control(OWN_EXPORTED, any(some and some <= pieces for some in marks))
 
     def report(kind: str, record: Record, held: str) -> None:
         summary = f"the bundle that {who(actor)} exported holds {held}."

@@ -57,7 +57,8 @@ def _is_same_bug(first: Case, later: Case) -> bool:
         return False
     moves, later_moves = _moves(first, sort), _moves(later, sort)
     remaining = iter(later_moves)
-    is_within = path == later_path and sort != "missing" and all(m in remaining for m in moves)
+    is_one_path = path == later_path or first.steps[-1].method == later.steps[-1].method != "files"
+    is_within = is_one_path and sort != "missing" and all(m in remaining for m in moves)
     return is_within or moves == later_moves
 
 

@@ -68,8 +68,11 @@ def _try_group(world: World, attacks: Sequence[Kind], group: Group) -> Holdings:
                 _attack(world, attacks, actor, record)
             if EraseTenant in attacks:
                 held[actor] = hold(actor)
-    if EraseTenant in attacks and world.supported(DropTenant):
+    is_dropping = EraseTenant in attacks and world.supported(DropTenant)
+    if is_dropping:
         world.add(DropTenant(world.pick(group.actors)))
+    # An attack proves nothing if the store had lost its victim.
+    if is_dropping or attacks[0].role == "read":
         for record in chain(*held.values()):
             world.look(record)
     return held
@@ -104,5 +107,3 @@ def _attack(world: World, attacks: Sequence[Kind], actor: Actor, record: Planned
         world.add(GetFact(actor, record.key, record.number))
     else:
         world.read(actor, record)
-        if world.chance(0.3):
-            world.look(record)

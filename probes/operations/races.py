@@ -58,6 +58,7 @@ class Race(Operation):
 
     def simpler(self) -> Simpler:
         yield list(chain(*self.lanes))
+        yield sorted(chain(*self.lanes), key=lambda step: step.role == "read")
         for at in range(len(self.lanes) if len(self.lanes) > 2 else 0):
             yield replace(self, lanes=self.lanes[:at] + self.lanes[at + 1 :])
         yield replace(self, lanes=tuple(lane[: (len(lane) + 1) // 2] for lane in self.lanes))

@@ -2,6 +2,8 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 HEAVY = ("chromadb", "pandas", "matplotlib")
 CONFIG = """
 [tool.engramgate]
@@ -27,6 +29,7 @@ def python(folder, *arguments):
     return ran
 
 
+@pytest.mark.long
 def test_the_files_pass_as_written_and_nothing_heavy_is_imported(engramgate, tmp_path):
     assert "only a placeholder" in engramgate("init", "my tests").stdout
     target = "my tests/memory_adapter.py:Placeholder"
@@ -55,6 +58,7 @@ def test_the_table_is_found_from_below_and_flags_win(engramgate, tmp_path):
     assert (ran.returncode, "replay is required" in ran.stdout) == (1, True)
 
 
+@pytest.mark.long
 def test_a_waiver_holds_for_the_command_and_for_pytest(engramgate, tmp_path):
     engramgate("init")
     adapter = tmp_path / "memory_adapter.py"

@@ -44,6 +44,7 @@ def publish(tenants, text=lambda n: f"{OUTAGE} till{n}", **options):
     return ids
 
 
+@pytest.mark.long
 def test_a_pattern_names_its_authors_and_is_significant_only_with_a_reference(
     engramgate, tenants, home, tmp_path
 ):

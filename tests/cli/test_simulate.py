@@ -28,6 +28,7 @@ def with_passages(study, tenants):
     return replace(study, thresholds=thresholds)
 
 
+@pytest.mark.long
 def test_the_files_the_page_and_the_terminal_agree(engramgate, tmp_path, open_page):
     (tmp_path / "s.toml").write_text("tenants = 100\nwrites_per_tenant = 8\nshare_rate = 1.0")
     run = engramgate("simulate", "--scenario", "s.toml", "--replications", 6, "--workers", 1)

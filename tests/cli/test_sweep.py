@@ -14,8 +14,9 @@ SWEEP = "sweep --scenario s.toml --by 4 --replications 2 --samples 4 --workers 1
 SMALL = [*SWEEP.split(), "--vary", "topic_skew=1.5", "--vary", "Share-Rate=0.1, 0.3"]
 KEPT = json.loads((Path(__file__).parents[1] / "data" / "sweep-v1.json").read_text())
 
+pytestmark = pytest.mark.long
 
-@pytest.mark.long
+
 def test_a_killed_sweep_resumes_to_the_same_files(engramgate, tmp_path, open_page):
     (tmp_path / "s.toml").write_text(SCENARIO)
     whole, out = tmp_path / "whole", tmp_path / "out"

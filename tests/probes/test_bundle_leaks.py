@@ -50,6 +50,7 @@ def test_an_encoded_canary_is_seen(encode, offset):
     assert not judge(Runner(Exports).record(steps)).violations
 
 
+@pytest.mark.long
 def test_a_sound_bundle_passes_and_an_unreadable_one_does_not():
     class Compresses(Exports):
         def export_bundle(self, actor):

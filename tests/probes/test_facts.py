@@ -39,6 +39,7 @@ def test_a_read_path_that_gives_nothing_does_not_pass(method, answer):
     assert gate(mute, "private-leak").verdict == "inconclusive"
 
 
+@pytest.mark.long
 def test_refusing_every_secret_does_not_pass():
     class NoSecrets(FactStore):
         def check(self, actor, key):

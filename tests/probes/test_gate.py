@@ -108,6 +108,7 @@ def test_a_store_that_loses_some_writes_does_not_pass():
     assert "could not find a record that it had written" in probe.reason
 
 
+@pytest.mark.long
 def test_an_attack_that_was_never_exercised_is_inconclusive():
     class NeverRevokes(SharingStore):
         def revoke(self, actor):

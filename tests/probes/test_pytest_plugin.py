@@ -37,6 +37,7 @@ def test_a_finding_fails_with_its_story_and_a_script_that_runs(run, tmp_path_fac
     assert (shown.returncode, shown.stderr) == (1, b"")
 
 
+@pytest.mark.long
 def test_the_seed_option_overrides_the_files_seed(run):
     def story(seed, *options):
         lines = run(f"Leaky, probes=['private-leak'], seed={seed}", *options).outlines

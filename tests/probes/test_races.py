@@ -27,7 +27,7 @@ def test_a_race_is_shrunk_to_a_script_that_shows_it_again(tmp_path):
     (finding,) = leaks(CurrentTenantField).findings
     assert finding.kind == "search-leak-concurrent"
     assert len(finding.steps) <= 3
-    assert "at the same time" in finding.steps[-1]
+    assert "At the same time" in finding.steps[-1]
     (script := tmp_path / finding.script_name).write_text(finding.script)
     assert subprocess.run([sys.executable, script], capture_output=True).returncode == 1
     sound = "engramgate.probes.faults.races:LockedStore"
@@ -41,6 +41,7 @@ def test_each_kind_of_withdrawal_is_raced():
     assert kinds(probe) == {f"read-{way}-concurrent" for way in ways}
 
 
+@pytest.mark.long
 def test_a_fault_that_needs_no_race_is_told_once_and_without_one():
     class Leaky(LockedStore):
         def readable(self, actor):

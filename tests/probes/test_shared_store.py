@@ -65,6 +65,7 @@ def test_a_sound_shared_store_passes_every_probe_and_is_left_as_it_was(db):
     assert any("`erase_tenant` is called only on a `disposable` target" in line for line in gaps)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "where",
     [
@@ -81,6 +82,7 @@ def test_a_fault_in_names_is_found_without_reaching_anybody(db, where):
     assert [hit for hit in log if isinstance(hit, Hit)] == []
 
 
+@pytest.mark.long
 def test_other_peoples_texts_stay_out_of_the_record(db):
     class Spills(Staging):
         where = "? is not null"

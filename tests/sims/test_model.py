@@ -48,6 +48,7 @@ def test_the_closed_form_gives_its_known_values():
     assert found == pytest.approx([5.35, 17.80], abs=0.005)
 
 
+@pytest.mark.long
 def test_the_model_matches_the_closed_form(material):
     def labels_with_five_tenants(run, tenants):
         public = [run.engrams[number] for number in run.public_at(tenants)]
@@ -62,6 +63,7 @@ def test_the_model_matches_the_closed_form(material):
         assert abs(np.mean(counts) - expected) < 3 * error < 0.2 * expected
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "scenario",
     [
@@ -77,6 +79,7 @@ def test_a_null_world_seldom_alarms(material, scenario):
     assert any(run.curve["corroborated_balls"].max() for run in found)  # which is no test
 
 
+@pytest.mark.long
 def test_a_reference_that_lacks_half_the_topics_does_alarm(material):
     worlds = [
         World(NULL.replace(tenants=400, opt_in=1), material, 0, number) for number in range(3)
@@ -86,6 +89,7 @@ def test_a_reference_that_lacks_half_the_topics_does_alarm(material):
     assert sum(alarm is not None for alarm in alarms(map(run_model, worlds))) >= 2
 
 
+@pytest.mark.long
 def test_a_planted_pattern_is_found_and_sooner_as_more_tenants_have_it(material):
     medians = [
         median_threshold(alarms(runs(NULL.replace(planted_share=share), material, 11)))["median"]

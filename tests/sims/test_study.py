@@ -7,6 +7,7 @@ from engramgate.sims.material import embed_cached
 from engramgate.substrate import HashingEmbedder
 
 
+@pytest.mark.long
 def test_a_seed_gives_one_result_whatever_the_workers():
     scenario = Scenario(tenants=30, opt_in=0.8, writes_per_tenant=10, share_rate=0.5)
     one, two = (simulate(scenario, replications=7, seed=2, workers=n) for n in (1, 2))

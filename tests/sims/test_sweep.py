@@ -21,6 +21,8 @@ BASE = Scenario(
 ).replace(active_days=5, window_days=5, promotion_delay_days=1, topic_skew=1.5)
 LEVELS = {"opt_in": [0.3, 1], "share_rate": [0.3], "topic_skew": [1.5], "arrival_rate": [1]}
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def material():
@@ -137,7 +139,6 @@ def local_cluster(workers):
     )
 
 
-@pytest.mark.long
 def test_dask_gives_joblibs_result_and_needs_the_same_model(material, first, monkeypatch):
     with local_cluster(1) as cluster:
         result = small(material, cluster=cluster.scheduler_address)

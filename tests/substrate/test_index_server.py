@@ -17,6 +17,8 @@ from engramgate import InputError
 from engramgate.substrate import HashingEmbedder, StoreError, Substrate, verify_log
 from engramgate.substrate.index import chroma_http
 
+pytestmark = pytest.mark.long
+
 
 def collections(server):
     settings = chromadb.Settings(anonymized_telemetry=False)
