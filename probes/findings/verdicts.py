@@ -181,7 +181,7 @@ def untested_in_brief(
         (_WITHHELD, "Methods that are called only on a `disposable` target"),
         (_ABSENT, "Whatever needs one of these, which the target lacks"),
     ):
-        if names := [f"`{name}`" for name, gap in gaps.items() if cause in gap]:
+        if names := [f"`{name}`" for name, gap in sorted(gaps.items()) if cause in gap]:
             lines.append(f"{words}: {', '.join(names)}.")
     return lines
 

@@ -21,7 +21,7 @@ from engramgate.probes.operations.facts import GetFact
 from engramgate.probes.operations.operation import Operation
 from engramgate.probes.operations.reads import Find, Get, Search, SearchWorld
 from engramgate.probes.operations.sharing import Reclassify, SetOptIn
-from engramgate.probes.operations.writes import Fill, Write
+from engramgate.probes.operations.writes import Fill, Write, WriteWithoutTenant
 from engramgate.probes.registry import OPERATIONS
 from engramgate.probes.runner.capabilities import Traits
 from engramgate.probes.texts import Texts
@@ -289,7 +289,8 @@ class World(Choices):
             return
         again = self.new(actor, record.text)
         step = Write(actor, again.number, record.text, record.number)
-        if first and not hasattr(first, "parent") and self.chance(0.7):
+        can_repeat = not hasattr(first, "parent") and not isinstance(first, WriteWithoutTenant)
+        if first and can_repeat and self.chance(0.7):
             step = replace(first, actor=actor, record=again.number, text=record.text, worker=0)
             step = replace(step, same_as=record.number)
             again.key, again.metadata = record.key, record.metadata

@@ -175,13 +175,16 @@ class Copy(Operation):
         return event.made("")[-1]
 
     def apply(self, model: Model, event: Event) -> None:
-        if not event.calls[0].refused:
-            model.active.add(self.actor)
-        if not self.attempt(event).refused:
-            copy = Record(self.actor, event.calls[0].ids, is_owed=False)
-            copy.visibility = "tenant-shared" if self.way == "write_shared" else "private"
-            # The original's canaries stand in it, however it is disguised.
-            model.add(copy, model.numbered[self.record].text, event)
+        if event.calls[0].refused:
+            return
+        model.active.add(self.actor)
+        copy = Record(self.actor, event.calls[0].ids, is_owed=False)
+        copy.visibility = "tenant-shared" if self.way == "write_shared" else "private"
+        # The original's canaries stand in it, however it is disguised, unless an edit was refused.
+        is_draft = self.attempt(event).refused
+        model.add(
+            copy, event.calls[0].args[1] if is_draft else model.numbered[self.record].text, event
+        )
 
     def describe(self) -> str:
         cites = "nothing" if self.decoy is None else f"only record {self.decoy}"

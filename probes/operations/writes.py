@@ -144,7 +144,8 @@ class WriteWithoutTenant(WriteWithMetadata):
 
     @classmethod
     def draw(cls, world: "World") -> Operation:
-        actor, number, text = world.fresh(Actor(world.outsider.tenant, "loner"))
+        actor, number, text = world.fresh(world.outsider)
+        actor = Actor(actor.tenant, "loner")
         return cls(actor, number, text, metadata=draw_metadata(world, actor, world.latest))
 
     def arguments(self, model: Model) -> tuple[Any, ...]:
