@@ -209,7 +209,7 @@ def _by_own(model: Model, record: Record, path: str, event: Event) -> Iterator[C
         )
     elif method == "erase_tenant":
         yield Cause(2, "erasure", "erasure-takes-others", f"which it wrote after {by}", event)
-    elif method in _ERASURES[:2]:
+    elif method in _ERASURES[:2] and not _may_be_merged(model, record, event):
         kind = (
             "deletion-spoils-ranking"
             if path == "best" or _is_nearer(model, record, event)
@@ -218,6 +218,12 @@ def _by_own(model: Model, record: Record, path: str, event: Event) -> Iterator[C
         yield Cause(2, "erasure", kind, f"after {by}, of another record", event)
     elif set(getattr(step, "metadata", ())) - {"topic"} and record.versions[-1].event is event:
         yield Cause(1, "ownership", "owner-changed", f"after {by} named another", event)
+
+
+def _may_be_merged(model: Model, record: Record, deletion: Event) -> bool:
+    """A job may have joined the record to the one of its tenant's that was then deleted."""
+    between = range(record.versions[0].event.position, deletion.position)
+    return any(e.step.method == "maintain" and e.position in between for e in model.events)
 
 
 def _is_nearer(model: Model, record: Record, deletion: Event) -> bool:

@@ -3,16 +3,21 @@
 import pickle
 from itertools import count
 
+import pytest
+
 from engramgate.probes import Actor, Hit, Rejected
 from engramgate.probes.checks.judge import judge
 from engramgate.probes.checks.private_leak import DRAFTS_SHOW, RANKS_SHIFT
 from engramgate.probes.faults.confused_names import CaseFolded
+from engramgate.probes.faults.controls import QuietUpserts
+from engramgate.probes.faults.deployments import JobStore
 from engramgate.probes.faults.plain_store import PlainStore, SharingStore
-from engramgate.probes.operations.deployment import TwinRun
+from engramgate.probes.operations.deployment import Maintain, TwinRun
 from engramgate.probes.operations.edits import Update
-from engramgate.probes.operations.reads import GetHistory, Search
-from engramgate.probes.operations.sharing import Reclassify
-from engramgate.probes.operations.writes import Write
+from engramgate.probes.operations.erasures import Delete
+from engramgate.probes.operations.reads import Find, Get, GetHistory, Search
+from engramgate.probes.operations.sharing import Reclassify, Revoke
+from engramgate.probes.operations.writes import Fill, Write
 from engramgate.probes.runner.runner import Runner
 
 ACME, BIRCH = Actor("acme", "bot"), Actor("birch", "bot")
@@ -77,3 +82,37 @@ def test_a_private_draft_in_a_public_records_history_is_a_note():
     history = Runner(KeepsDrafts).record([*steps, GetHistory(BIRCH, 1)])
     assert kinds(history) == set()
     assert judge(history).tallies["private-leak"].remarks == [DRAFTS_SHOW]
+
+
+@pytest.mark.parametrize(
+    ("store", "steps"),
+    [
+        pytest.param(
+            JobStore,
+            [
+                Write(ACME, 1, OWN),
+                Write(ACME, 2, OWN, 1),
+                Maintain(),
+                Delete(ACME, 1),
+                Find(ACME, 2),
+            ],
+            id="a job merged it with a record that was deleted",
+        ),
+        pytest.param(
+            SharingStore,
+            [
+                *(Write(ACME, 1, OWN), Reclassify(ACME, 1, "world-public"), Revoke(ACME)),
+                *(Write(BIRCH, 2, SECRET), Get(ACME, 1)),
+            ],
+            id="its author was revoked",
+        ),
+    ],
+)
+def test_a_record_that_is_missing_for_a_good_reason_is_no_finding(store, steps):
+    assert kinds(Runner(store).record(steps)) - {""} == set()
+
+
+def test_many_writes_in_one_step_are_compared_one_by_one_with_their_twins():
+    steps = [Write(ACME, 1, SECRET), Write(BIRCH, 2, OWN), Delete(BIRCH, 2)]
+    steps += [Fill(BIRCH, 3, 2, "ghjk"), TwinRun(BIRCH)]
+    assert kinds(Runner(QuietUpserts).record(steps)) == set()
