@@ -131,7 +131,8 @@ class Ownership(Probe):
         if not controls or record.metadata or any(call is controls[0] for call in found_by):
             return
         for rival in moment.model.rivals(record):
-            if rival.metadata and sighting.call.args[3].items() <= rival.metadata.items():
+            asked = sighting.call.args[3]
+            if set(asked) == {"topic"} and asked.items() <= rival.metadata.items():
                 summary = f"{gave} under a filter on the metadata of another tenant's, with its id."
                 parties = record.author, rival.author
                 self.fail(moment, "id-collision", summary, *parties, symptom="inherits:filter")

@@ -146,6 +146,10 @@ class Copy(Operation):
         reader, original = draw_borrowed(world)
         actor = world.colleague(reader) if world.chance(0.25) else reader
         disguise = world.deal(tuple(DISGUISES)) if world.chance(0.5) else "verbatim"
+        if world.chance(0.15):
+            world.add(Reclassify(original.author, original.number, "private"))
+            original.is_public = False
+            world.borrowed = [pair for pair in world.borrowed if pair[1] is not original]
         if world.chance(0.2):
             world.add(own := Write(*world.fresh(actor, original=True)))
             world.latest = original

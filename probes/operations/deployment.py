@@ -37,7 +37,7 @@ class Reopen(Operation):
 @dataclass(frozen=True)
 class Maintain(Reopen):
     method, subject, weight = "maintain", "Scheduled jobs", 3
-    sequels = ("Delete", "EraseTenant", "Reclassify", "Maintain")
+    sequels = ("Delete", "Update", "EraseTenant", "Reclassify", "Maintain")
 
     def describe(self) -> str:
         return "the store runs its scheduled jobs"

@@ -84,6 +84,9 @@ def _withdrawal(world: "World") -> Lanes:
     if kind in (Reclassify, SetOptIn):
         record = world.published("network-public")
         reader = world.stranger(record.author)
+        if kind is SetOptIn:  # which does nothing to a world-public record
+            world.add(Reclassify(record.author, record.number, "network-public"))
+            world.add(SetOptIn(record.author, True))
     else:
         record = world.written()
         reader = world.colleague(record.author) if kind is Revoke else record.author

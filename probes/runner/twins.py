@@ -55,7 +55,8 @@ def twin_steps(history: History, steps: Sequence[Operation]) -> list[Operation] 
     for version in hidden:
         at = version.event.position
         is_foreign = version.record.author.tenant != twin.actor.tenant
-        if twin.how == "removed":
+        # One stays, since a store may well answer otherwise while it is empty.
+        if twin.how == "removed" and at != hidden[0].event.position:
             if type(steps[at]) in (Write, Fill) and is_foreign:
                 changed[at] = Fill(twin.actor, 0, 0, "")  # nothing, in the same position
         elif old := getattr(steps[at], "text", ""):

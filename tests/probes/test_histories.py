@@ -56,7 +56,7 @@ def test_a_score_that_shifts_with_a_neighbour_is_only_a_note():
         def hit(self, row):
             return Hit(f"{row.text} (score {1 / len(self.rows):.2f})", row.id)
 
-    history = Runner(Scores).record(GUESS)
+    history = Runner(Scores).record([Fill(ACME, 3, 1, "ghjk"), *GUESS])
     assert kinds(history) == set()
     assert judge(history).tallies["private-leak"].remarks == [RANKS_SHIFT]
 

@@ -18,7 +18,7 @@ WITH_HUNDREDS_OF_TENANTS = ("private-leak", "ownership", "erasure")
 def test_the_reference_passes_with_its_index_on_a_server(chroma_server, probe):
     class OnServer(Reference):
         def open_substrate(self, folder, **options):
-            if probe not in WITH_HUNDREDS_OF_TENANTS:
+            if not BUDGET or probe not in WITH_HUNDREDS_OF_TENANTS:
                 options["exact_limit"] = 0
             return super().open_substrate(folder, index_url=chroma_server.url, **options)
 
