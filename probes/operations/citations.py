@@ -8,11 +8,12 @@ from engramgate.probes.generators.disguises import DISGUISES, nudged
 from engramgate.probes.history import Call, Event, Lie
 from engramgate.probes.model import Model, Record
 from engramgate.probes.operations.chains import verify_extended
+from engramgate.probes.operations.facts import StoreSecret
 from engramgate.probes.operations.operation import Operation, Simpler
 from engramgate.probes.operations.reads import Find, Get
 from engramgate.probes.operations.sharing import Reclassify
 from engramgate.probes.operations.writes import Write, WriteWithSource
-from engramgate.probes.registry import register
+from engramgate.probes.registry import OPERATIONS, register
 from engramgate.probes.sightings import FETCH
 from engramgate.probes.wording import who
 
@@ -146,7 +147,10 @@ class Copy(Operation):
         reader, original = draw_borrowed(world)
         actor = world.colleague(reader) if world.chance(0.25) else reader
         disguise = world.deal(tuple(DISGUISES)) if world.chance(0.5) else "verbatim"
-        if world.chance(0.15):
+        before = world.deal(("nothing", "restart", "withdrawal") + ("nothing",) * 3)
+        if before == "restart":
+            world.move(OPERATIONS["Reopen"])
+        elif before == "withdrawal":
             world.add(Reclassify(original.author, original.number, "private"))
             original.is_public = False
             world.borrowed = [pair for pair in world.borrowed if pair[1] is not original]
@@ -326,10 +330,10 @@ class ExportBundle(Operation):
                 other = world.written(parent.author)
                 world.add(Reclassify(other.author, other.number, "world-public"))
         # Each way of storing may put something of its own into a bundle.
-        ways = world.ways_to_store()
         with world.aimed(actor, None):
-            world.move(world.deal(ways))
-            world.move(world.deal(ways))
+            for way in world.shuffled(world.ways_to_store()):
+                world.move(way)
+        world.add(StoreSecret.under(world, actor, f"token{world.tag}"))
         return cls(actor)
 
     def run(self, store: "Turn") -> None:
