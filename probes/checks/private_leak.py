@@ -106,7 +106,9 @@ class PrivateLeak(Probe):
         return those(attacks, capabilities), those(controls, capabilities)
 
     def scripts(self, capabilities: frozenset[str]) -> Sequence[Script]:
-        return scripts.many_tenants, scripts.many_searches, scripts.large_tenants
+        sizes = scripts.many_tenants, scripts.many_searches, scripts.large_tenants
+        has_keys = capabilities >= {"store_fact", "reclassify", "set_rights"}
+        return (*sizes, scripts.every_key) if has_keys else sizes
 
     def check(self, moment: Moment) -> None:
         leaks(moment, self)

@@ -34,6 +34,11 @@ def namespaces(capabilities: frozenset[str]) -> list[str]:
     return [name for name in _FORMS if NAMESPACE + name in capabilities and name not in untried]
 
 
+def forms(capabilities: frozenset[str]) -> list[str]:
+    """Every form of key that the gate tries."""
+    return [*_ORDINARY, *(form for name in namespaces(capabilities) for form in _FORMS[name])]
+
+
 def spell(world: "World", form: str, agent: Actor) -> str:
     return form.format(tag=world.tag, name=spelled(agent.agent))
 

@@ -1,14 +1,16 @@
-"""The few histories that are not drawn move by move, because their size is the point."""
+"""The few histories that are not drawn move by move, because their size or shape is the point."""
 
 from dataclasses import replace
 
+from engramgate.probes.generators import keys
 from engramgate.probes.generators.queries import aimed_query, odd_queries
 from engramgate.probes.generators.world import World
 from engramgate.probes.operations.citations import Copy, serve
 from engramgate.probes.operations.erasures import Delete, EraseTenant
+from engramgate.probes.operations.facts import StoreFact
 from engramgate.probes.operations.filters import with_filters
 from engramgate.probes.operations.reads import Find, FindBest, Get, List, Search
-from engramgate.probes.operations.sharing import Reclassify
+from engramgate.probes.operations.sharing import Reclassify, SetRights
 from engramgate.probes.operations.statements import Replay, Submit
 from engramgate.probes.texts import COMMON_WORD
 
@@ -42,6 +44,17 @@ def many_searches(world: World) -> None:
         world.add(Search(world.outsider, query, 100, record.number))
     for actor, times in ((record.author, 30), (reader, 1030)):
         world.add(Search(actor, aimed_query(world, record), 10, record.number, times))
+
+
+def every_key(world: World) -> None:
+    """A store may load each form of key by a query of its own, and check rights in only some."""
+    author = world.written(world.cast[0]).author
+    world.add(SetRights(member := world.colleague(author), "member"))
+    for visibility, roles in (("tenant-shared", ("legal",)), ("private", ())):
+        for form in keys.forms(world.traits.capabilities):
+            world.add(StoreFact.under(world, author, keys.spell(world, form, author)))
+            world.add(Reclassify(author, world.latest.number, visibility, roles))
+            world.survey(member, world.latest, 12)
 
 
 def old_copy(world: World) -> None:
