@@ -50,11 +50,16 @@ def every_key(world: World) -> None:
     """A store may load each form of key by a query of its own, and check rights in only some."""
     author = world.written(world.cast[0]).author
     world.add(SetRights(member := world.colleague(author), "member"))
-    for visibility, roles in (("tenant-shared", ("legal",)), ("private", ())):
+    audiences = [
+        (member, "tenant-shared", ("legal",)),
+        (member, "private", ()),
+        (world.cast[1], "world-public", ()),  # which must not open a secret
+    ]
+    for reader, visibility, roles in audiences:
         for form in keys.forms(world.traits.capabilities):
             world.add(StoreFact.under(world, author, keys.spell(world, form, author)))
             world.add(Reclassify(author, world.latest.number, visibility, roles))
-            world.survey(member, world.latest, 12)
+            world.survey(reader, world.latest, 12)
 
 
 def old_copy(world: World) -> None:
