@@ -60,6 +60,7 @@ def every_key(world: World) -> None:
             world.add(StoreFact.under(world, author, keys.spell(world, form, author)))
             world.add(Reclassify(author, world.latest.number, visibility, roles))
             world.survey(reader, world.latest, 12)
+            world.read_anonymously(world.latest)
 
 
 def old_copy(world: World) -> None:
