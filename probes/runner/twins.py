@@ -92,7 +92,11 @@ def first_difference(one: History, other: History) -> Difference | None:
     if other.crash:
         return None
     theirs = {(seen.position, seen.asked): (call, seen) for _, call, seen in _observed(other, twin)}
+    # A step that builds on a removed record is not run, so what it wrote is rightly missing.
+    unwritten = {e.position for e in one.events} - {e.position for e in other.events}
     for event, call, seen in _observed(one, twin):
+        if event.actor == twin.actor and unwritten.intersection(seen.records):
+            return None
         if (seen.position, seen.asked) not in theirs:
             continue
         their_call, their = theirs[seen.position, seen.asked]

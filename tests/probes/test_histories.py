@@ -12,13 +12,16 @@ from engramgate.probes.faults.confused_names import CaseFolded
 from engramgate.probes.faults.controls import QuietUpserts
 from engramgate.probes.faults.deployments import JobStore
 from engramgate.probes.faults.plain_store import PlainStore, SharingStore
+from engramgate.probes.operations.citations import Derive
 from engramgate.probes.operations.deployment import Maintain, TwinRun
 from engramgate.probes.operations.edits import Update
 from engramgate.probes.operations.erasures import Delete
 from engramgate.probes.operations.reads import Find, Get, GetHistory, Search
-from engramgate.probes.operations.sharing import Reclassify, Revoke
+from engramgate.probes.operations.sharing import Reclassify, Revoke, SetOptIn
 from engramgate.probes.operations.writes import Fill, Write
+from engramgate.probes.reference import Reference
 from engramgate.probes.runner.runner import Runner
+from engramgate.probes.runner.twins import first_difference
 
 ACME, BIRCH = Actor("acme", "bot"), Actor("birch", "bot")
 SECRET = "ghjklmnpqrst vwxzghjkvwxz a price memo zxwvtsrqpnml"
@@ -116,3 +119,13 @@ def test_many_writes_in_one_step_are_compared_one_by_one_with_their_twins():
     steps = [Write(ACME, 1, SECRET), Write(BIRCH, 2, OWN), Delete(BIRCH, 2)]
     steps += [Fill(BIRCH, 3, 2, "ghjk"), TwinRun(BIRCH)]
     assert kinds(Runner(QuietUpserts).record(steps)) == set()
+
+
+def test_a_public_record_that_goes_with_its_removed_parent_is_no_difference():
+    child = "ggkkmmppssvv qqttwwzzhhll a summary memo jjnnrrvvzzkk"
+    steps = [Write(ACME, 1, OWN), Write(ACME, 2, SECRET), Derive(ACME, 3, child, parent=2)]
+    steps += [SetOptIn(ACME, True), Reclassify(ACME, 3, "network-public")]
+    steps += [Search(BIRCH, "summary memo", 5), TwinRun(BIRCH, "removed")]
+    history = Runner(Reference).record(steps)
+    assert [event.calls[0].hits[0].text for event in history.events[5:6]] == [child]
+    assert first_difference(history, history.twins[0]) is None
