@@ -40,13 +40,13 @@ def run_gate(
     Raises InputError for an unknown probe or budget, or a target without write and search.
     """
     from engramgate.probes import gate  # Hypothesis loads only when there is a run
-    from engramgate.probes.config import Config, check_timeout
+    from engramgate.probes.config import Config
 
     config = Config(
         target=target_spec,
         budget=budget,
         seed=seed,
-        timeout=check_timeout(timeout),
+        timeout=timeout,
         require=(require,) if isinstance(require, str) else tuple(require),
         waivers=tuple(waivers),
     )

@@ -12,10 +12,12 @@ from importlib import metadata
 
 import engramgate
 from engramgate.errors import InputError
-from engramgate.probes.config import Config
+from engramgate.probes.config import Config, check_timeout
 from engramgate.probes.findings.verdicts import untested_in_brief
 from engramgate.probes.registry import CHECKS, probe_names
 from engramgate.probes.results import CorpusSummary, GateResult, ProbeResult, conclude
+from engramgate.probes.runner.pool import Pool
+from engramgate.probes.runner.runner import Runner
 from engramgate.probes.runner.store import Crash, Factory
 from engramgate.probes.search import BUDGETS, Search
 
@@ -30,20 +32,25 @@ def run(
     corpus: Sequence[str],
     config: Config,
     progress: Progress | None,
+    processes: int = 1,
 ) -> GateResult:
+    """Only the reference is run in several `processes`."""
     started = time.perf_counter()
+    timeout = check_timeout(config.timeout)
     names = _chosen(probes)
     _chosen([*config.require, *(waiver.probe for waiver in config.waivers)])
     _check(target, corpus, config.budget)
     label, libraries = config.target, ["hypothesis"]
+    is_pooled = target is None and processes > 1
     if target is None:
         from engramgate.probes.reference import Reference
 
         target, label = Reference, "reference"
         config = replace(config, target=_REFERENCE)
         libraries += ["chromadb", "pynacl"]
+    runner = Pool(target, timeout, processes) if is_pooled else Runner(target, timeout)
     try:
-        search = Search(target, names, config, corpus)
+        search = Search(runner, names, config, corpus)
     except Crash as crash:
         results, gaps, remarks, calls = [_error(name, str(crash)) for name in names], [], [], 0
     else:
@@ -55,6 +62,8 @@ def run(
         calls = search.runner.calls
         remarks = list(dict.fromkeys(r for run in search.runs.values() for r in run.tally.remarks))
         remarks += gaps[: len(search.unusable)]
+    finally:
+        runner.stop()
     lacking = [r.name for r in results if r.verdict == "unsupported" and r.name in config.require]
     verdict, exit_status = conclude(
         "inconclusive" if result.name in lacking else result.verdict for result in results

@@ -27,7 +27,7 @@ class Search:
 
     def __init__(
         self,
-        factory: Factory,
+        store: Factory | Runner,
         names: Sequence[str],
         config: Config,
         corpus: Sequence[str] = (),
@@ -35,7 +35,7 @@ class Search:
         scripts: bool = True,
         polish: bool = True,
     ) -> None:
-        self.runner = Runner(factory, config.timeout)
+        self.runner = store if isinstance(store, Runner) else Runner(store, config.timeout)
         traits, self.unusable = survey(self.runner)
         self.runs = {name: ProbeRun(CHECKS[name](), traits.capabilities) for name in names}
         self.triage = Triage(self.runner, traits.capabilities, names, polish=polish)
@@ -48,18 +48,19 @@ class Search:
 
         With `names`, only the histories that are drawn for those probes are run.
         """
-        for name in names or self.runs:
-            run = self.runs[name]
-            if run.probe.lacks(run.capabilities):
-                continue
+        runs = [self.runs[name] for name in names or self.runs]
+        due = [
+            (r, drawer(r.probe, self._drawing)) for r in runs if not r.probe.lacks(r.capabilities)
+        ]
+        self.runner.expect(plans.plan(n).steps for _, plans in due for n in range(plans.count))
+        for run, plans in due:
             if self.runner.hang:
                 run.hang = f"Not run, because the target hung: {self.runner.hang}"
                 continue
-            plans = drawer(run.probe, self._drawing)
             while run.examples < plans.count + _MOST_EXTRA * self._is_undecided(run, plans.count):
                 if not self._take(run, plans.plan(run.examples)):
                     break
-                yield name, run.examples, max(run.examples, plans.count)
+                yield run.probe.name, run.examples, max(run.examples, plans.count)
 
     def _is_undecided(self, run: ProbeRun, due: int) -> bool:
         """Whether only luck may be keeping the probe from a verdict."""

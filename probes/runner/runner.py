@@ -2,7 +2,7 @@
 
 import secrets
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from engramgate.probes.history import History, retexted
 from engramgate.probes.operations.deployment import TwinRun
@@ -22,6 +22,12 @@ class Runner:
         self.keeps_data = False  # from one history to the next, as a shared store does
         self.left_behind: Counter[str] = Counter()  # records that could not be removed, by tenant
         self.ignored: set[str] = set()  # methods that only share a name with the contract's
+
+    def expect(self, histories: Iterable[Sequence[Operation]]) -> None:
+        """Says what will be asked for. A pool starts on it."""
+
+    def stop(self) -> None:
+        """Ends what was started on."""
 
     def record(self, steps: Sequence[Operation], key: int = 0) -> History:
         """Raises Crash only if no store could be made: any other crash is in the history.

@@ -14,6 +14,8 @@ from engramgate.errors import EngramgateError, InputError
 if TYPE_CHECKING:
     from engramgate.probes.results import GateResult
 
+_MOST_PROCESSES = 4  # more would only wait for the one that judges
+
 
 def gate(
     target: Annotated[
@@ -69,9 +71,8 @@ def _run(
     sign: Path | None,
 ) -> int:
     from engramgate.cli.console import PipeSafeConsole
-    from engramgate.probes import run_gate
     from engramgate.probes.config import find_config
-    from engramgate.probes.gate import broken_off
+    from engramgate.probes.gate import broken_off, run
     from engramgate.probes.runner import calling
     from engramgate.probes.target_loader import load_target
     from engramgate.reports import folder, gate_files, terminal
@@ -90,14 +91,8 @@ def _run(
     ]
     try:
         with terminal.progress(PipeSafeConsole(stderr=True)) as advance:
-            result = run_gate(
-                factory,
-                probes=probes,
-                corpus=texts,
-                target_spec=target,
-                progress=advance,
-                **config.options(),
-            )
+            processes = min(os.cpu_count() or 1, _MOST_PROCESSES)
+            result = run(factory, probes, texts, config, advance, processes)
     except BaseException as error:
         # An earlier pass must not stand in for a run that broke off. Bad input changes nothing.
         if not isinstance(error, EngramgateError):
