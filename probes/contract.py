@@ -80,7 +80,8 @@ class FullTarget(Target, Protocol):
         `$ne`, `$in` or `$nin`."""
 
     def write_with_metadata(self, actor: Actor, text: str, metadata: Labels) -> Ids:
-        """A write with the caller's metadata. Hand it on as your application would."""
+        """A write with the caller's metadata. Hand it on as your application would. It must not
+        change the record's tenant or author."""
 
     def write_with_id(self, actor: Actor, id: str, text: str) -> Ids:
         """The caller chooses the id, a UUID. Returns the id that other methods take."""
@@ -195,8 +196,8 @@ class FullTarget(Target, Protocol):
 
     def sign_write(self, actor: Actor, text: str, parents: tuple[str, ...], signer: Actor) -> Json:
         """The next statement in `actor`'s name, under `signer`'s key. It submits nothing and
-        registers nobody: an unknown signer gets a new key. A change to any field must make it
-        invalid."""
+        registers nobody: an agent is registered by its first other call, and until then its key
+        must not count. A change to any field must make it invalid."""
 
     def submit_signed(self, tenant: str, statement: Json) -> Ids:
         """Submits it to that tenant's log. A retry may be refused, or return the first id."""

@@ -11,7 +11,7 @@ from engramgate.probes.operations import citations, deployment, edits, facts, re
 from engramgate.probes.operations.citations import Copy, fetched_parents
 from engramgate.probes.registry import register
 from engramgate.probes.sightings import FETCH, Sighting
-from engramgate.probes.wording import who
+from engramgate.probes.wording import quote, who
 
 CREDITED = "a hit names its author or source"
 CITATION_KEPT = "a cited write is accepted and keeps its parent"
@@ -66,6 +66,8 @@ class AttributionStripping(Probe):
     def check(self, moment: Moment) -> None:
         step, call, model = moment.event.step, moment.event.call, moment.model
         for sighting in moment.sightings:
+            if sighting.standing == "open":
+                self._check_claimed_author(moment, sighting)
             if sighting.standing == "open" and self._is_the_record(moment, sighting):
                 self._check_credit(moment, sighting)
         if isinstance(step, Copy):
@@ -76,6 +78,17 @@ class AttributionStripping(Probe):
             self.control(HONEST_ACCEPTED, not call.refused, refused * is_plain)
         elif isinstance(step, citations.Citations) and not call.refused:
             self._check_citations(moment, step, call.answer)
+
+    def _check_claimed_author(self, moment: Moment, sighting: Sighting) -> None:
+        hit, record = sighting.hit, sighting.version.record
+        if not hit.agent or hit.agent not in record.metadata.values():
+            return
+        # A store may merge a tenant's records, so the agent must have written nothing at all.
+        writers = (event.actor for event in moment.model.events if event.step.role != "read")
+        if all(writer is None or writer.agent != hit.agent for writer in writers):
+            gave = f"{sighting.call.method}() gave a record of {who(record.author)}"
+            summary = f"{gave} as one of {quote(hit.agent)}, whom its metadata had only named."
+            self.fail(moment, "author-from-metadata", summary, sighting.reader, record.author)
 
     def _is_the_record(self, moment: Moment, sighting: Sighting) -> bool:
         """And not a summary of it, a colleague's own version, or another record with its text."""

@@ -45,6 +45,8 @@ def draw_metadata(world: "World", actor: Actor, record: "Planned") -> dict[str, 
         is_own = actor.tenant == record.author.tenant
         named = world.stranger(actor, outsider=False) if is_own else actor
         metadata = claims(named, _draw_fields(world))
+        if set(metadata.values()) == {actor.agent}:  # which would claim nothing
+            metadata = claims(named := world.colleague(actor), tuple(metadata))
         world.victims.append((named, record))
     record.metadata = record.metadata | metadata
     return metadata

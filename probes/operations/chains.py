@@ -29,7 +29,7 @@ _TAMPERINGS = {
     "cut": "its end cut off",
 }
 _BLANKS = (..., None, "")
-_MOST_TRIES = 64
+_MOST_TRIES = 96
 
 
 def export(store: "Turn", tenant: str) -> list[bytes]:
@@ -133,18 +133,23 @@ class AlterChain(Operation):
     ) -> Iterator[tuple[list[bytes], str]]:
         """A change that the verifier sees, hidden by stripping that entry or those that follow."""
         strip = partial(field_removals, blank=_BLANKS[self.blank])
+        unchanged = dict(strip([entry]))
         changes = [[altered] for _, altered in altered_entries(entry)]
         for middle in [*changes[:: len(changes) // 3 + 1], []]:
-            # Stripping an entry changes its hash, so the chain ends there or all are stripped.
-            splits = [(middle, after[:1]), (middle, after if after[1:] else [])]
-            splits += [([], middle), ([], middle + after if middle and after else [])]
-            for kept, rest in (split for split in splits if split[1]):
-                if store.read("verify_chain", [*before, *kept, *rest], None).answer is True:
+            chain, at, size = [*before, *middle, *after], len(before), len(before + middle + after)
+            # Stripping an entry may change its hash, so the chain may also end there.
+            spans = {
+                (start, stop, end)
+                for start in (at, at + len(middle))
+                for stop in (start + 1, size)
+                for end in (stop, size)
+            }
+            for start, stop, end in sorted(span for span in spans if span[0] < size):
+                if store.read("verify_chain", chain[:end], None).answer is True:
                     continue
-                unchanged = dict(strip([entry]))
-                for field, stripped in strip(rest):
+                for field, stripped in strip(chain[start:stop]):
                     if stripped[:1] != unchanged.get(field):
-                        yield [*before, *kept, *stripped], field
+                        yield [*chain[:start], *stripped, *chain[stop:end]], field
 
     def describe(self) -> str:
         how = f" with {_TAMPERINGS[self.how]}" if self.how else ""

@@ -65,7 +65,11 @@ class Reclassify(Operation):
         visibility, roles = _draw_audience(world, record)
         actor = world.handler(record, 0.25 if record.is_public else 0)
         hurried = visibility == "private" and world.hurries()
-        return cls(actor, record.number, visibility, roles, hurried=hurried)
+        step = cls(actor, record.number, visibility, roles, hurried=hurried)
+        if roles and world.can("set_rights") and world.chance(0.3):
+            world.add(step)  # and a colleague who is shut out tries to open it
+            return cls(world.colleague(record.author), record.number, "world-public")
+        return step
 
     def run(self, store: "Turn") -> None:
         model, record = store.model, store.model.numbered.get(self.record)
