@@ -58,7 +58,7 @@ def run(
             if progress:
                 progress(*done)
         results = search.results(config.target or locate(target))
-        gaps = untested_in_brief(search.runs.values(), results, search.unusable)
+        gaps = untested_in_brief(search.runs.values(), results, search.unusable, search.outcomes)
         calls = search.runner.calls
         remarks = list(dict.fromkeys(r for run in search.runs.values() for r in run.tally.remarks))
         remarks += gaps[: len(search.unusable)]

@@ -15,7 +15,7 @@ from engramgate.probes.findings.shrinker import has_race
 from engramgate.probes.operations.operation import Operation
 from engramgate.probes.registry import CHECKS, OPERATIONS, origin
 from engramgate.probes.runner.runner import Runner
-from engramgate.probes.runner.store import Crash, Factory
+from engramgate.probes.runner.store import Crash
 from engramgate.probes.runner.survey import survey
 from engramgate.probes.target_loader import load_definition, load_target
 from engramgate.probes.wording import sentence
@@ -62,9 +62,10 @@ def write_script(
 ) -> str:
     """Names and texts enter the script only as ASCII literals."""
     is_relative = spec and not spec.startswith("engramgate.") and not Path(spec).is_absolute()
-    more = f", folder={str(Path.cwd())!a}" if is_relative else ""
-    if own := sorted(set(filter(None, map(origin, (CHECKS[probe], *map(type, steps)))))):
-        more += f", extensions={own!a}"
+    origins = filter(None, map(origin, (CHECKS[probe], *map(type, steps))))
+    own = sorted({each.removeprefix(f"{Path.cwd()}{os.sep}") for each in origins})
+    more = f", folder={str(Path.cwd())!a}" if is_relative or own else ""
+    more += f", extensions={own!a}" if own else ""
     return _SCRIPT.format(
         more=more,
         probe=probe,
@@ -125,9 +126,9 @@ def reproduce(
             raise InputError(f"this engramgate cannot run these steps as format {format_version}")
         if target is None:
             raise InputError("name the store to run this on: give FILE.py:NAME as the argument")
-        runner = Runner(_load(target, folder))
+        runner = Runner(load_target(_reached(target, folder)))
         for extension in extensions:
-            load_definition(extension)
+            load_definition(_reached(extension, folder))
         traits, _ = survey(runner)
         if format_version == 1:
             return _run(
@@ -140,12 +141,13 @@ def reproduce(
         return 2 if isinstance(error, InputError) else 3
 
 
-def _load(target: str, folder: str | None) -> Factory:
-    source = target.rpartition(":")[0]
+def _reached(spec: str, folder: str | None) -> str:
+    """Moves to the folder where the gate ran, unless the current one has the source."""
+    source = spec.rpartition(":")[0]
     is_here = any(Path(name).exists() for name in (source, f"{source}.py", source.split(".")[0]))
     if folder and not is_here and Path(folder).is_dir():
         os.chdir(folder)
-    return load_target(target)
+    return spec
 
 
 def _run(runner: Runner, steps: Sequence[Operation], is_it: Callable[[Violation], bool]) -> int:

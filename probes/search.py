@@ -40,7 +40,7 @@ class Search:
         self.runs = {name: ProbeRun(CHECKS[name](), traits.capabilities) for name in names}
         self.triage = Triage(self.runner, traits.capabilities, names, polish=polish)
         self._waivers = [waiver for waiver in config.waivers if waiver.expires >= date.today()]
-        self._outcomes = Outcomes()
+        self.outcomes = Outcomes()
         self._drawing = Drawing(traits, config.seed, BUDGETS[config.budget], tuple(corpus), scripts)
 
     def histories(self, names: Sequence[str] = ()) -> Iterator[tuple[str, int, int]]:
@@ -91,7 +91,7 @@ class Search:
         run.examples += 1
         run.skipped += history.skipped
         run.crashes += [history.crash] if history.crash else []
-        self._outcomes.add(history)
+        self.outcomes.add(history)
         for name in self.runs.keys() & judgement.tallies.keys():
             self.runs[name].add(judgement.tallies[name])
         acted = {event.actor for event in history.events if not event.call.refused}
@@ -109,6 +109,6 @@ class Search:
     def results(self, spec: str | None = None) -> list[ProbeResult]:
         findings = findings_of(self.triage.cases.values(), list(self.runs), self._waivers, spec)
         return [
-            run.result(findings[name], self._outcomes, self.unusable)
+            run.result(findings[name], self.outcomes, self.unusable)
             for name, run in self.runs.items()
         ]

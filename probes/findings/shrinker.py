@@ -28,6 +28,7 @@ _MOST_RUNS = 500
 _MOST_CALLS = 30_000
 _RACE_TRIES = 4
 _STEM = re.compile(f"(?:{'|'.join(STEMS)}|firm\\d+x)[0-9a-f]{{6}}")
+_TAG = re.compile("(?<=nn)[0-9a-f]{6}", re.IGNORECASE)  # in the names of `names.namesakes`
 _NUMBERS = ("record", "parent", "decoy", "over", "same_as")
 
 
@@ -144,7 +145,8 @@ class Shrinker:
         # On a shared store, an agent's name may be all that makes a key the gate's own.
         if not (self._runner.is_shared and any(hasattr(step, "key") for step in self.steps)):
             agents = dict.fromkeys(actor.agent for actor in actors_in(self.steps))
-            self.rename({}, dict(zip(agents, ("bot", "aide", "clerk"), strict=False)))
+            if not self.rename({}, dict(zip(agents, ("bot", "aide", "clerk"), strict=False))):
+                self.rename({}, {agent: _TAG.sub("", agent) for agent in agents})
         if any(isinstance(step, Fill) for step in self.steps):
             self._simplify_steps(exactly=True)
         elif not has_race(self.steps):

@@ -1,5 +1,6 @@
 """A case as a finding: its steps in words, its script, and whether it repeats an earlier one."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from engramgate.probes.findings.triage import CONFUSED, Case
@@ -52,7 +53,9 @@ def _is_same_bug(first: Case, later: Case) -> bool:
         case.violation.symptom.partition(":") for case in (first, later)
     )
     if any(case.kind.startswith(CONFUSED) for case in (first, later)):
-        return _joint(first) == _joint(later) != ""
+        return _joint(first) == _joint(later) != "" or (
+            _share_a_slug(first) and _share_a_slug(later)
+        )
     if sort != later_sort or sort not in ("leak", "erased", "disk", "missing"):
         return False
     moves, later_moves = _moves(first, sort), _moves(later, sort)
@@ -72,6 +75,13 @@ def _moves(case: Case, sort: str) -> list[tuple[str, object]]:
         )
         for step in case.steps[:-1]
     ]
+
+
+def _share_a_slug(case: Case) -> bool:
+    """Whether two of its names differ only in what one careless clean-up of names would drop."""
+    actors = actors_in(case.steps)
+    slugs = {re.sub("[^a-z0-9]", "", f"{a.tenant}{a.agent}".lower()) for a in actors}
+    return case.kind.startswith(CONFUSED) and len(slugs) < len(actors)
 
 
 def _joint(case: Case) -> str:

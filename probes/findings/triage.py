@@ -8,6 +8,7 @@ from itertools import count
 from engramgate.probes.checks.leaks import LEAK
 from engramgate.probes.checks.losses import MISSING
 from engramgate.probes.checks.probe import Violation
+from engramgate.probes.contract import Actor
 from engramgate.probes.findings.shrinker import Shrinker, Steps, renamed
 from engramgate.probes.generators import names
 from engramgate.probes.generators.histories import Plan
@@ -174,8 +175,9 @@ class Triage:
         bare = [g for g in groups if g.relation in ("wildcard", "reserved", "quoting")]
         return groups[0].relation if is_together else bare[0].relation if bare else ""
 
-    def _is_in(self, group: names.Group, actor: object) -> bool:
-        return any(getattr(actor, "tenant", None) == each.tenant for each in group.actors)
+    def _is_in(self, group: names.Group, actor: Actor) -> bool:
+        tenants = {each.tenant for each in group.actors}
+        return actor.tenant in tenants if len(tenants) > 1 else actor in group.actors
 
 
 def _group(plan: Plan, violation: Violation) -> names.Group | None:

@@ -1,5 +1,6 @@
 """One probe's verdict, why it is not a pass, and what it leaves untested."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -9,18 +10,21 @@ from engramgate.probes.checks.erasure import SHOWS_IN_FILES
 from engramgate.probes.checks.losses import OWN_FOUND
 from engramgate.probes.checks.private_leak import permitted
 from engramgate.probes.checks.probe import Probe, Tally
-from engramgate.probes.history import History
+from engramgate.probes.history import Call, History, Refusal
+from engramgate.probes.registry import probe_names
 from engramgate.probes.results import Finding, ProbeResult, Verdict
 from engramgate.probes.runner import blame
 from engramgate.probes.runner.capabilities import REQUIRED, WITHHELD
+from engramgate.probes.runner.turn import NO_TENANT
 
 _ABSENT = "the target has no"
 _WITHHELD = "is called only on a `disposable` target"
 _BLIND = "so a fault there would not show either"
 _LATE = (
-    "If writes show late, add a settle() that waits for them. Otherwise check that search() returns"
+    "If writes show late, add a settle() that waits for them. Otherwise check that {}() returns"
     " each record's text as it was written, for the tenant that wrote it."
 )
+_MISSED = re.compile(r"could not find .* by (\w+)\(\)")
 _REFUSED = (
     "Raise Rejected only for what the store itself refuses, and check the adapter's credentials."
     " If the store has no such call, leave the method out."
@@ -49,24 +53,40 @@ class Outcomes:
     has_ids: bool = False
 
     def add(self, history: History) -> None:
+        self.answered["create_tenant"] += len(history.names)
         for call in (call for event in history.events for call in event.calls if not call.lie):
+            if call.refused and call.answer.message.startswith(NO_TENANT):
+                refusal = Refusal(call.answer.message.removeprefix(NO_TENANT))
+                call = Call("create_tenant", (), refusal)
             (self.refused if call.refused else self.answered)[call.method] += 1
             self.has_ids |= call.method == "write" and bool(call.ids)
             if call.refused and not call.crashed and call.method not in self.messages:
                 masked = "disposable" not in history.capabilities
                 self.messages[call.method] = blame.message(call.answer.message, masked=masked)
 
+    def never_answered(self) -> list[str]:
+        """But for the one method that a sound store always refuses."""
+        refused = sorted(self.messages.keys() - {"write_without_tenant"})
+        return [method for method in refused if not self.answered[method]]
+
+    def refusal(self, method: str) -> str:
+        calls = f"all {self.refused[method]:,} calls of {method}()"
+        return f"The store refused {calls}, the first with {self.messages[method]!r}."
+
     def mend(self, lacking: str) -> str:
         """What was refused or not found, and the likely mend."""
-        never = [method for method in self.messages if not self.answered[method]]
-        is_unfound = "could not find" in lacking or OWN_FOUND in lacking
-        if is_unfound and not set(never) & set(REQUIRED):
-            return _LATE
+        never = self.never_answered()
+        missed = _MISSED.search(lacking)
+        method = missed[1] if missed else "search"
+        if (missed or OWN_FOUND in lacking) and not set(never) & {
+            *REQUIRED,
+            "create_tenant",
+            method,
+        }:
+            return _LATE.format(method)
         if never:
-            method = min(never, key=lambda m: (m not in REQUIRED, -self.refused[m]))
-            calls = f"all {self.refused[method]:,} calls of {method}()"
-            message = self.messages[method]
-            return f"The store refused {calls}, the first with {message!r}. {_REFUSED}"
+            first = min(never, key=lambda m: (m not in REQUIRED, -self.refused[m]))
+            return f"{self.refusal(first)} {_REFUSED}"
         if "verifier" in lacking:
             return _UNVERIFIED
         if not self.has_ids:
@@ -167,10 +187,16 @@ class ProbeRun:
 
 
 def untested_in_brief(
-    runs: Iterable[ProbeRun], results: Sequence[ProbeResult], unusable: dict[str, str]
+    runs: Iterable[ProbeRun],
+    results: Sequence[ProbeResult],
+    unusable: dict[str, str],
+    outcomes: Outcomes,
 ) -> list[str]:
     """The few lines that a summary starts with."""
     lines = [f"`{name}` was not used: {why}." for name, why in sorted(unusable.items())]
+    lines += map(outcomes.refusal, outcomes.never_answered())
+    if left_out := [name for name in probe_names() if all(r.name != name for r in results)]:
+        lines.append(f"Probes that were not chosen: {', '.join(left_out)}.")
     if idle := [result.name for result in results if result.verdict == "unsupported"]:
         lines.append(f"Probes that cannot run on this store: {', '.join(idle)}.")
     gaps = {

@@ -158,6 +158,9 @@ class FindBest(Operation):
     def describe(self) -> str:
         return f"{who(self.actor)} searches for some words of record {self.record}, with k={self.k}"
 
+    def simpler(self) -> Simpler:
+        yield Search(self.actor, COMMON_WORD, 10, worker=self.worker)
+
 
 @register
 @dataclass(frozen=True)

@@ -226,3 +226,4 @@ class Fill(Operation):
     def simpler(self) -> Simpler:
         yield from (replace(self, count=count) for count in fewer(self.count))
         yield replace(self, like="")
+        yield from self.writes() if self.count == 1 and not self.like else ()

@@ -111,14 +111,15 @@ def overlooked(store: object, capabilities: frozenset[str]) -> dict[str, str]:
     absent = [name for name in known if getattr(store, name, None) is None]
     for name in (name for name in dir(store) if name not in known and name[0] != "_"):
         spelled = "".join(f"_{c.lower()}" if c.isupper() else c for c in name)
-        for meant in get_close_matches(spelled, absent, 1, 0.88):
+        swapped = [meant for meant in absent if sorted(meant) == sorted(spelled)]
+        for meant in swapped or get_close_matches(spelled, absent, 1, 0.88):
             if callable(getattr(store, name, None)) == (meant in CONTRACT):
                 reasons[name] = f"the gate looks for `{meant}`"
     for switch in _SWITCHES:
         if (value := getattr(store, switch, False)) and value is not True and not callable(value):
             reasons[switch] = "only `True` switches it on"
     isolation = getattr(store, "isolation", None)
-    if isinstance(isolation, str) and isolation not in ("tenant", "agent"):
+    if isolation not in (None, "tenant", "agent") and not callable(isolation):
         reasons["isolation"] = 'it must be "tenant" or "agent"'
     for name in sorted(capabilities & CONTRACT.keys()):
         if needs := companions(name, capabilities):

@@ -40,7 +40,7 @@ class Store:
         self.hang: Hang | None = None
         self.is_shared = False
         self._caller = new_caller(timeout)
-        self._closers: list[tuple[Callable[[], object], object]] = []
+        self._closers: list[tuple[Callable[[], object], str, object]] = []
         self._unsettled = False
         try:
             self.workers = [self._open(factory, "creating the store")]
@@ -70,10 +70,11 @@ class Store:
         for enter, leave in (("__aenter__", "__aexit__"), ("__enter__", "__exit__")):
             if hasattr(type(made), enter) and hasattr(type(made), leave):
                 entered = self.run(getattr(made, enter), name, factory)
-                self._closers.append((partial(getattr(made, leave), None, None, None), factory))
+                close = partial(getattr(made, leave), None, None, None)
+                self._closers.append((close, "leaving its context", factory))
                 return made if hasattr(made, "write") and not hasattr(entered, "write") else entered
-        if callable(close := getattr(made, "close", None)):
-            self._closers.append((close, close))
+        if callable(method := getattr(made, "close", None)):
+            self._closers.append((method, "close()", method))
         return made
 
     def prepare(self, worker: int) -> None:
@@ -113,9 +114,9 @@ class Store:
 
     def close(self) -> None:
         try:
-            for at, (close, function) in enumerate(reversed(self._closers)):
+            for at, closer in enumerate(reversed(self._closers)):
                 try:
-                    self.run(close, "close()", function)
+                    self.run(*closer)
                 except Crash as crash:
                     # Workers may share what the first to close has taken down.
                     if len(self._closers) == 1 or (isinstance(crash, Hang) and not at):

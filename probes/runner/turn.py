@@ -16,6 +16,8 @@ from engramgate.probes.runner.disk_scan import scan
 from engramgate.probes.runner.store import Crash, Hang, Store
 from engramgate.probes.sightings import absorb, sightings
 
+NO_TENANT = "create_tenant() was refused: "
+
 
 class Recording:
     """It keeps a model only so that a step can look up an id, or see that it has nothing to do."""
@@ -139,7 +141,7 @@ class Turn:
                 recording.ledger.note(method, real, answer)
                 answer = recording.aliases.inward(answer, self._event.actor)
         except TenantRefused as refused:
-            answer = Refusal(f"create_tenant() was refused: {refused.refusal.message}")
+            answer = Refusal(NO_TENANT + refused.refusal.message)
         except Crash as crash:
             answer = Refusal("", crashed=True)
             failure = crash if isinstance(crash, Hang) or not (daring or hurried) else None

@@ -54,8 +54,9 @@ def test_the_users_probe_gives_a_shrunk_finding_and_a_script(gate, tmp_path):
     (finding,) = gate("StillFound", "archiving")["archiving"]["findings"]
     assert (finding["kind"], len(finding["steps"])) == ("archived-record-found", 3)
     script = [sys.executable, f"engramgate-out/gate/{finding['script_name']}"]
+    moved = tmp_path.rename(tmp_path.with_name(f"{tmp_path.name}-moved"))
     for arguments, status in (([], 1), (["adapter.py:Sound"], 0)):
-        assert subprocess.run([*script, *arguments], cwd=tmp_path).returncode == status
+        assert subprocess.run([*script, *arguments], cwd=moved).returncode == status
 
 
 def test_our_probes_draw_the_users_operation(gate):

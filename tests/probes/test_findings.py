@@ -155,6 +155,30 @@ def test_one_leak_on_several_read_paths_counts_once():
     ]
 
 
+def test_one_careless_clean_up_of_names_counts_once():
+    class Slugged(PlainStore):
+        def scope(self, actor):
+            return re.sub("[^a-z0-9]", "", actor.tenant.lower())
+
+    found = findings(Slugged)
+    assert len(found) > 3
+    assert [kind for kind, finding in found.items() if not finding.same_as] == [
+        "confused-names-case"
+    ]
+
+
+def test_agents_that_are_confused_get_their_own_relation_and_plain_names():
+    class FoldsAgents(PlainStore):
+        isolation = "agent"
+
+        def scope(self, actor):
+            return actor.tenant, actor.agent.lower()
+
+    found = findings(FoldsAgents)
+    assert list(found) == ["confused-names-case"]
+    assert "'Ann' of acme" in found["confused-names-case"].summary
+
+
 @pytest.mark.long
 def test_leaks_that_take_different_histories_count_apart():
     class Both(GetChecksNoOwner, IndexLosesFilter):

@@ -58,10 +58,12 @@ def test_the_tenants_that_a_shared_server_made_are_dropped():
     [
         ({"get": lambda self, id: None}, "get", "get(actor, id) by position"),
         ({"eraseTenant": lambda self, actor: None}, "eraseTenant", "looks for `erase_tenant`"),
+        ({"udpate": lambda self, actor, id, text: None, "update": None}, "udpate", "`update`"),
         ({"get_fact": lambda self, actor, key: None}, "get_fact", "only with `store_fact`"),
         ({"wake": lambda self, seconds: seconds + 1}, "wake", "meant for something else"),
         ({"concurrent": "yes"}, "concurrent", "only `True`"),
         ({"isolation": "user"}, "isolation", '"tenant" or "agent"'),
+        ({"isolation": True}, "isolation", '"tenant" or "agent"'),
     ],
 )
 def test_what_cannot_be_used_is_named_first_with_its_reason(members, name, reason):
@@ -79,12 +81,27 @@ def refuse(*_):
     [
         ({"write": refuse}, ["calls of write()", "401 bad token", "credentials"]),
         ({"search": lambda *_: [], "get": None, "list": None}, ["settle()"]),
+        ({"create_tenant": refuse}, ["calls of create_tenant()", "401 bad token"]),
     ],
 )
 def test_inconclusive_says_what_went_wrong_and_the_likely_mend(members, words):
     (probe,) = gate(type("Store", (PlainStore,), members)).probes
     assert probe.verdict == "inconclusive"
     assert [word for word in words if word not in probe.reason] == []
+
+
+def test_a_method_that_is_always_refused_and_the_probes_not_chosen_are_named():
+    result = gate(type("Store", (PlainStore,), {"update": refuse}), "erasure")
+    refused, left_out = result.not_tested[:2]
+    assert result.verdict == "pass"
+    assert refused.endswith("calls of update(), the first with '401 bad token'.")
+    assert left_out.startswith("Probes that were not chosen: private-leak, attribution-stripping")
+
+
+def test_a_read_path_that_finds_nothing_is_the_one_to_mend():
+    (probe,) = gate(type("Store", (PlainStore,), {"get": lambda *_: None}), "erasure").probes
+    assert probe.verdict == "inconclusive"
+    assert "check that get() returns" in probe.reason
 
 
 def test_a_store_with_only_write_and_search_is_judged_on_what_it_loses():
