@@ -31,10 +31,11 @@ def faults(options, seed):
 
 def controls(options, seed):
     sys.path.insert(0, str(Path(__file__).parents[1] / "blind"))
+    import deployed_bases
     import more_bases
     import sound
 
-    due = CONTROLS | dict.fromkeys(sound.SOUND + more_bases.SOUND, "pass")
+    due = CONTROLS | dict.fromkeys(sound.SOUND + more_bases.SOUND + deployed_bases.SOUND, "pass")
     if options.histories:
         stores = [store for store in due if due[store] == "pass"]
         faulted = {s.__name__: what for s in stores if (what := sample(s, seed, options.histories))}
