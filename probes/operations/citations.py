@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from engramgate.probes.contract import Actor
+from engramgate.probes.fact_keys import NAMESPACE
 from engramgate.probes.generators.disguises import DISGUISES, nudged
 from engramgate.probes.history import Call, Event, Lie
 from engramgate.probes.model import Model, Record
 from engramgate.probes.operations.chains import verify_extended
-from engramgate.probes.operations.facts import StoreSecret
+from engramgate.probes.operations.facts import StoreFact, StoreSecret
 from engramgate.probes.operations.operation import Operation, Simpler
 from engramgate.probes.operations.reads import Find, Get
 from engramgate.probes.operations.sharing import Reclassify
@@ -333,6 +334,8 @@ class ExportBundle(Operation):
         with world.aimed(actor, None):
             for way in world.shuffled(world.ways_to_store()):
                 world.move(way)
+            if world.can(NAMESPACE + "secrets"):
+                world.add(StoreFact.under(world, actor, f"secrets:token{world.tag}"))
         world.add(StoreSecret.under(world, actor, f"token{world.tag}"))
         return cls(actor)
 
