@@ -68,7 +68,9 @@ def test_a_shared_store_is_left_without_facts_and_gets_none_that_would_stay():
     assert not any(store.slots.values())
     spaces = {key.split(":")[0] for key in keys}
     assert "secrets" in spaces and not spaces & {"tensor", "embryo", "bootstrap"}
-    assert all(re.search("(?i)[0-9a-f]{5}", key) for key in keys), "a key could be somebody else's"
+    # The history's tag, or a tenant's fresh name, which an agent may bear too.
+    fresh = re.compile("[0-9a-f]{5}|[0-9a-fiouy]{10}", re.IGNORECASE)
+    assert all(map(fresh.search, keys)), "a key could be somebody else's"
 
 
 def test_facts_that_cannot_be_deleted_are_counted():
