@@ -22,6 +22,7 @@ CONFUSED = "confused-names-"
 # Looks at violations that seem alike. There are several, since another fault may be in front.
 _LOOKS = 2
 _LOOKS_AT_A_LOSS = 6
+_RACE_CONTRASTS = 3
 
 
 @dataclass(frozen=True)
@@ -138,6 +139,15 @@ class Triage:
         steps = self._unrelated(shrinker.steps)
         return steps == shrinker.steps or shrinker.attempt(steps)
 
+    def _needs_names(self, shrinker: Shrinker) -> bool:
+        """A race may hide by luck, so it must keep showing with its own names and no others."""
+        if not shrinker.is_racy:
+            return not self._try_unrelated(shrinker)
+        return all(
+            not self._try_unrelated(shrinker) and shrinker.shown(shrinker.steps)
+            for _ in range(_RACE_CONTRASTS)
+        )
+
     def _unrelated(self, steps: Steps) -> Steps:
         actors = actors_in(steps)
         stems = ("acme", "birch", "cedar", "dunes")
@@ -163,7 +173,7 @@ class Triage:
                 -len({a if self._agents_apart else a.tenant for a in actors if self._is_in(g, a)})
             )
         )
-        if not groups or self._try_unrelated(shrinker):
+        if not (groups and self._needs_names(shrinker)):
             return ""
         if len(tenants) == 2:
             for relation in (r for r in names.BROAD if names.could_explain(r, *tenants)):

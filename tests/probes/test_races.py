@@ -7,8 +7,10 @@ import time
 import pytest
 
 from engramgate.probes import Hit, run_gate
+from engramgate.probes.config import Config
 from engramgate.probes.faults.plain_store import PlainStore
 from engramgate.probes.faults.races import CurrentTenantField, LockedStore, StaleFillAfterDemotion
+from engramgate.probes.search import Search
 
 
 def leaks(target, **options):
@@ -40,6 +42,13 @@ def test_more_than_one_kind_of_withdrawal_is_raced():
     (probe,) = run_gate(StaleFillAfterDemotion, probes=["private-leak"]).probes
     assert kinds(probe) <= {f"read-{way}-concurrent" for way in ways}
     assert len(kinds(probe)) > 1
+
+
+def test_a_race_that_never_shows_again_is_not_blamed_on_the_names_in_it(monkeypatch):
+    monkeypatch.setattr("engramgate.probes.findings.shrinker._MOST_RUNS", 0)
+    search = Search(StaleFillAfterDemotion, ["private-leak"], Config(), scripts=False)
+    list(search.histories())
+    assert {kind.rpartition("-")[2] for _, kind in search.triage.cases} == {"concurrent"}
 
 
 @pytest.mark.long
