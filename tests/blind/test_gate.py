@@ -1,3 +1,5 @@
+from itertools import islice
+
 import deployed_bases
 import deployed_faulty
 import faulty
@@ -6,7 +8,7 @@ import more_faulty
 import pytest
 import sound
 
-from engramgate.probes import PROBES, run_gate
+from engramgate.probes import PROBES
 from engramgate.probes.config import Config
 from engramgate.probes.search import Search
 
@@ -27,6 +29,9 @@ def test_a_faulty_store_fails(store):
 
 
 @pytest.mark.parametrize("store", sound.SOUND + more_bases.SOUND + deployed_bases.SOUND)
-def test_a_sound_store_passes(store):
-    result = run_gate(store, budget="quick")
-    assert result.verdict == "pass", result.probes
+def test_a_sound_store_is_clean_in_each_probes_first_histories(store):
+    """`detection.py controls` runs them all."""
+    search = Search(store, PROBES, Config(), scripts=False)
+    assert sum(len(list(islice(search.histories([name]), 5))) for name in PROBES)
+    assert not search.triage.cases
+    assert not any(run.crashes or run.tally.doubts for run in search.runs.values())

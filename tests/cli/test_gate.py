@@ -27,6 +27,7 @@ def test_help_loads_nothing_heavy(engramgate):
     assert not modules & (HEAVY | {"hypothesis", "jinja2", "numpy", "rich"})
 
 
+@pytest.mark.long
 def test_a_sound_store_passes_on_a_corpus_without_chroma(engramgate, tmp_path):
     (tmp_path / "texts.csv").write_text("Text;Label\nRent is due monthly.;a\nNotice is written.;b")
     options = ["--target", "stores:Sound", "--corpus", "texts.csv", "--seed", 5]
@@ -38,6 +39,7 @@ def test_a_sound_store_passes_on_a_corpus_without_chroma(engramgate, tmp_path):
     ] * 4 + ["pass"]
 
 
+@pytest.mark.long
 def test_a_finding_is_reproduced_until_it_is_fixed(engramgate, stores, tmp_path):
     command = ("gate", "--target", "stores.py:Leaky", "--budget", "quick", "--out", "out")
     done = engramgate(*command)

@@ -45,6 +45,7 @@ def test_nothing_is_overwritten(engramgate, tmp_path):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"]
 
 
+@pytest.mark.long
 def test_the_table_is_found_from_below_and_flags_win(engramgate, tmp_path):
     engramgate("init")
     (tmp_path / "pyproject.toml").write_text(CONFIG + 'require = ["replay"]')

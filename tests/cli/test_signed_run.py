@@ -22,6 +22,7 @@ def vkey(tmp_path):
     return str(VerifierKey.of(key))
 
 
+@pytest.mark.long
 def test_a_signed_run_names_its_target_and_seed(engramgate, stores, tmp_path):
     assert engramgate("keygen", "ci.key").returncode == 0
     assert (tmp_path / "ci.key").stat().st_mode & 0o777 == 0o600

@@ -81,7 +81,7 @@ def sleeps(*_):
 
 
 async def awaits(*_):
-    await asyncio.sleep(60)
+    await asyncio.sleep(3600)  # if it ended, a later test would be warned of its loop
 
 
 @anywhere
@@ -117,6 +117,7 @@ class Native(Pool):
 """
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["Pool", "Native"])
 def test_the_command_exits_whatever_is_stuck(engramgate, tmp_path, name):
     (tmp_path / "hangs.py").write_text(HANGS)
@@ -126,6 +127,7 @@ def test_the_command_exits_whatever_is_stuck(engramgate, tmp_path, name):
     assert "timed out after 0.3 s" in record["probes"][0]["reason"]
 
 
+@pytest.mark.long
 def test_a_store_that_lags_passes_once_it_can_settle():
     class Lags(Sql):
         pending = ()

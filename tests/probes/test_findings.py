@@ -78,6 +78,7 @@ def test_a_cache_that_outlives_the_store_still_reproduces_in_a_new_process(tmp_p
     assert (shown.returncode, len(finding.steps)) == (1, 3), shown
 
 
+@pytest.mark.long
 def test_a_script_finds_its_target_from_another_folder(tmp_path, monkeypatch):
     (tmp_path / "mine.py").write_text(f"from {CaseFolded.__module__} import CaseFolded")
     (tmp_path / "out").mkdir()
@@ -142,6 +143,7 @@ def test_a_leak_that_never_shows_again_is_still_a_finding():
     assert list(findings(Once)) == ["search-leak"]
 
 
+@pytest.mark.long
 def test_one_leak_on_several_read_paths_counts_once():
     class NoFilter(PlainStore):
         def visible(self, actor, row):

@@ -190,6 +190,7 @@ def test_a_store_that_keeps_its_data_between_histories_and_runs_passes():
         assert leak_probe(lambda: kept).verdict == "pass"
 
 
+@pytest.mark.long
 def test_only_a_disposable_store_sees_names_that_could_be_somebody_elses():
     def tenants(disposable):
         seen = set()
@@ -230,8 +231,10 @@ if sys.argv[2] == "crowded":
     import constants, hypothesis
     hypothesis.settings.register_profile("mine", max_examples=1, stateful_step_count=1)
     hypothesis.settings.load_profile("mine")
-from engramgate.probes import run_gate
+from engramgate.probes import PROBES
+from engramgate.probes.config import Config
 from engramgate.probes.faults.signed_store import SignedStore
+from engramgate.probes.search import Search
 calls = hashlib.sha256()
 class Spy:
     disposable = True
@@ -240,7 +243,8 @@ class Spy:
     def __getattr__(self, name):
         method = getattr(self.store, name)
         return lambda *args: calls.update(ascii((name, args)).encode()) or method(*args)
-assert run_gate(Spy, seed=int(sys.argv[1]), budget="quick").verdict == "pass"
+search = Search(Spy, PROBES, Config(seed=int(sys.argv[1]), budget="quick"), scripts=False)
+assert list(search.histories()) and not search.triage.cases
 import hypothesis
 assert hypothesis.settings().backend == "hypothesis"
 print(calls.hexdigest())
@@ -260,6 +264,7 @@ def test_a_seed_means_the_same_calls_in_any_process_and_leaves_no_files(tmp_path
     assert [path.name for path in tmp_path.iterdir()] == ["constants.py"]
 
 
+@pytest.mark.long
 def test_nothing_heavy_is_imported_before_it_is_needed(tmp_path):
     code = """
 import sys

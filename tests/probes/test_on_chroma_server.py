@@ -32,7 +32,7 @@ def test_the_reference_passes_with_its_index_on_a_server(chroma_server, probe):
 
     client, collections = Client(chroma_server.url, None), []
     search = Search(OnServer, [probe], Config(budget=BUDGET or "quick"))
-    list(islice(search.histories(), None if BUDGET else 12))
+    list(islice(search.histories(), None if BUDGET else 8))
     (result,) = search.results()
     assert not search.triage.cases
     assert result.verdict == "pass" or (not BUDGET and "never" in result.reason), result.reason

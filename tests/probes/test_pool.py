@@ -45,6 +45,7 @@ def outcome(runner):
     return result.verdict, result.examples, [f.kind for f in result.findings], runner.calls
 
 
+@pytest.mark.long
 def test_the_work_is_done_elsewhere_and_counted_here():
     alone = outcome(Runner(Counted))
     stores = len(made_here)
@@ -54,6 +55,7 @@ def test_the_work_is_done_elsewhere_and_counted_here():
     assert len(made_here) < stores / 5
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("store", [CaseFolded, EndsOtherProcesses])
 def test_a_fault_is_found_even_if_the_processes_die(store):
     pooled = outcome(Pool(store, 30, 2))

@@ -21,12 +21,14 @@ def run(pytester, stores):
     return run_file
 
 
+@pytest.mark.long
 def test_three_lines_give_one_test_a_probe_under_xdist(run):
     result = run("Sound", "-n", "2", "-W", "error")
     result.assert_outcomes(passed=3, skipped=4)
     result.stdout.fnmatch_lines(["*PASSED*test_memory?private-leak?*", "*replay is unsupported*"])
 
 
+@pytest.mark.long
 def test_a_finding_fails_with_its_story_and_a_script_that_runs(run, tmp_path_factory):
     result = run("Leaky, probes=['private-leak'], seed=3")
     result.assert_outcomes(failed=1)

@@ -44,6 +44,7 @@ def test_more_than_one_kind_of_withdrawal_is_raced():
     assert len(kinds(probe)) > 1
 
 
+@pytest.mark.long
 def test_a_race_that_never_shows_again_is_not_blamed_on_the_names_in_it(monkeypatch):
     monkeypatch.setattr("engramgate.probes.findings.shrinker._MOST_RUNS", 0)
     search = Search(StaleFillAfterDemotion, ["private-leak"], Config(), scripts=False)
@@ -94,6 +95,7 @@ def test_async_calls_overlap_on_the_stores_own_loop():
     assert kinds(leaks(Async)) == {"search-leak-concurrent"}
 
 
+@pytest.mark.long
 def test_a_crash_or_a_deadlock_in_a_race_is_an_error_and_no_pass():
     class BoundToItsThread(LockedStore):
         def reclassify(self, *args):

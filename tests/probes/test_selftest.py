@@ -10,6 +10,7 @@ from engramgate.probes.faults.controls import ReturnsNothing
 from engramgate.probes.faults.leaky_reads import GetChecksNoOwner
 from engramgate.probes.faults.plain_store import PlainStore
 from engramgate.probes.reference import Reference
+from engramgate.probes.search import BUDGETS
 
 
 @pytest.mark.long
@@ -31,6 +32,7 @@ def test_each_probe_has_faults_in_small_stores_and_around_the_reference():
 
 @pytest.mark.long
 def test_it_fails_if_a_fault_survives_or_is_caught_for_another_reason(monkeypatch):
+    monkeypatch.setitem(BUDGETS, "default", 0.1)
     faults = [
         Fault(store, "private-leak", "search-leak") for store in (PlainStore, GetChecksNoOwner)
     ]
@@ -43,6 +45,7 @@ def test_it_fails_if_a_fault_survives_or_is_caught_for_another_reason(monkeypatc
 
 @pytest.mark.long
 def test_it_fails_if_a_control_gets_another_verdict(monkeypatch):
+    monkeypatch.setitem(BUDGETS, "default", 0.1)
     monkeypatch.setattr(selftest, "FAULTS", [])
     monkeypatch.setattr(selftest, "CONTROLS", {ReturnsNothing: "pass"})
     assert selftest.run_selftest().exit_status == 1

@@ -57,6 +57,7 @@ def gate(store, *args, probes=("private-leak", "erasure"), **options):
     return run_gate(lambda: store(*args), probes=probes, budget="quick", **options)
 
 
+@pytest.mark.long
 def test_a_sound_shared_store_passes_every_probe_and_is_left_as_it_was(db):
     before = dump(db)
     result = gate(Staging, db, probes=None)

@@ -75,6 +75,7 @@ def test_three_causes_are_three_findings():
     assert set(kinds(gate(Three))) == {"get-leak", "search-leak", "confused-names-case"}
 
 
+@pytest.mark.long
 def test_one_cause_in_several_probes_counts_once():
     result = run_gate(PrefixMatch, budget="quick")
     causes = [f.kind for probe in result.probes for f in probe.findings if not f.same_as]
