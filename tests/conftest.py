@@ -1,3 +1,4 @@
+import gc
 import os
 import runpy
 import shutil
@@ -7,6 +8,9 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+
+# The gate makes many short-lived objects, and looking among them for cycles slows the suites.
+gc.set_threshold(20_000)
 
 
 def missing(reason):
