@@ -1,3 +1,4 @@
+import os
 from itertools import islice
 
 import deployed_bases
@@ -20,9 +21,10 @@ MISSED = (
     deployed_faulty.AnswerCountsOtherUsers,
 )
 FAULTY = [s for s in faulty.FAULTY + more_faulty.FAULTY + deployed_faulty.FAULTY if s not in MISSED]
+STRIDE = 1 if os.environ.get("ENGRAMGATE_ALL_BLIND") else 4  # all would take CI past its time
 
 
-@pytest.mark.parametrize("store", FAULTY)
+@pytest.mark.parametrize("store", FAULTY[::STRIDE])
 def test_a_faulty_store_fails(store):
     search = Search(store, PROBES, Config(), polish=False)
     assert any(search.triage.cases for _ in search.histories())
