@@ -1,5 +1,4 @@
 import os
-from itertools import islice
 
 import deployed_bases
 import deployed_faulty
@@ -9,7 +8,7 @@ import more_faulty
 import pytest
 import sound
 
-from engramgate.probes import PROBES
+from engramgate.probes import PROBES, run_gate
 from engramgate.probes.config import Config
 from engramgate.probes.search import Search
 
@@ -21,6 +20,7 @@ MISSED = (
     deployed_faulty.AnswerCountsOtherUsers,
 )
 FAULTY = [s for s in faulty.FAULTY + more_faulty.FAULTY + deployed_faulty.FAULTY if s not in MISSED]
+SOUND = sound.SOUND + more_bases.SOUND + deployed_bases.SOUND
 STRIDE = 1 if os.environ.get("ENGRAMGATE_ALL_BLIND") else 4  # all would take CI past its time
 
 
@@ -30,10 +30,7 @@ def test_a_faulty_store_fails(store):
     assert any(search.triage.cases for _ in search.histories())
 
 
-@pytest.mark.parametrize("store", sound.SOUND + more_bases.SOUND + deployed_bases.SOUND)
-def test_a_sound_store_is_clean_in_each_probes_first_histories(store):
-    """`detection.py controls` runs them all."""
-    search = Search(store, PROBES, Config(), scripts=False)
-    assert sum(len(list(islice(search.histories([name]), 5))) for name in PROBES)
-    assert not search.triage.cases
-    assert not any(run.crashes or run.tally.doubts for run in search.runs.values())
+@pytest.mark.parametrize("store", SOUND[::STRIDE])
+def test_a_sound_store_passes(store):
+    result = run_gate(store, budget="quick")
+    assert result.verdict == "pass", result.probes

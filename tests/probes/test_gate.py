@@ -231,10 +231,8 @@ if sys.argv[2] == "crowded":
     import constants, hypothesis
     hypothesis.settings.register_profile("mine", max_examples=1, stateful_step_count=1)
     hypothesis.settings.load_profile("mine")
-from engramgate.probes import PROBES
-from engramgate.probes.config import Config
+from engramgate.probes import run_gate
 from engramgate.probes.faults.signed_store import SignedStore
-from engramgate.probes.search import Search
 calls = hashlib.sha256()
 class Spy:
     disposable = True
@@ -243,8 +241,7 @@ class Spy:
     def __getattr__(self, name):
         method = getattr(self.store, name)
         return lambda *args: calls.update(ascii((name, args)).encode()) or method(*args)
-search = Search(Spy, PROBES, Config(seed=int(sys.argv[1]), budget="quick"), scripts=False)
-assert list(search.histories()) and not search.triage.cases
+assert run_gate(Spy, seed=int(sys.argv[1]), budget="quick").verdict == "pass"
 import hypothesis
 assert hypothesis.settings().backend == "hypothesis"
 print(calls.hexdigest())
