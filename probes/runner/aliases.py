@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable
 from copy import deepcopy
 from dataclasses import replace
 from itertools import starmap, zip_longest
+from string import digits
 from typing import Any
 
 from engramgate.probes.contract import Actor, Hit
@@ -120,12 +121,13 @@ def _fresh_stems(tenants: list[str]) -> dict[str, str]:
         if not any(stem in tenant for stem in stems):
             stems.update(_PLAIN.findall(tenant))
     fresh = {stem: _random_stem(len(stem)) for stem in stems}
-    # Fifteen digits: nobody's customer number, and still exact as a float.
-    offset = 10**14 + secrets.randbelow(8 * 10**14)
+    # Fifteen digits, led by the rarest: nobody's customer number, and still exact as a float.
+    offset = 9 * 10**14 + secrets.randbelow(9 * 10**13)
     return fresh | {n: str(int(n) + offset) for tenant in tenants for n in _NUMBER.findall(tenant)}
 
 
 def _random_stem(length: int) -> str:
-    # Letters first, so that it is no number and has three distinct spellings by case.
-    alphabets = [_LETTERS] * 2 + [_LETTERS + "0123456789"] * (max(length, 10) - 2)
+    # Two letters first, so that it is no number and has three distinct spellings by case. With
+    # the digit they begin no word or hex id, which matters where a store cuts names short.
+    alphabets = ["iuy", "iuy", digits] + [_LETTERS + digits] * (max(length, 10) - 3)
     return "".join(map(secrets.choice, alphabets))

@@ -135,6 +135,14 @@ def test_fresh_names_are_as_many_and_are_nobody_elses():
     assert not aliases.covers([Actor("%", "bot")])
 
 
+def test_a_fresh_name_that_is_cut_short_is_still_nobodys():
+    planned = ["acme123456", "7001193046"]
+    runs = (Aliases(planned, fresh_names=True, create=None) for _ in range(10_000))
+    starts = {aliases.tenant(name)[:3] for aliases in runs for name in planned}
+    others = (*CUSTOMERS, "beacon", "code", "ibex", "youth", "ab12cd", "eu1", "100234", "512")
+    assert starts.isdisjoint(name[:3] for name in others)
+
+
 def test_records_made_by_an_update_are_removed_too():
     store = type("Shared", (QuietUpserts,), {"disposable": False})()
     result = run_gate(lambda: store, probes=["ownership", "erasure"], budget="quick")
