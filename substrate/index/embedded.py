@@ -11,6 +11,7 @@ from engramgate.substrate.embedders import Vectors
 from engramgate.substrate.errors import StoreError
 from engramgate.substrate.index.exact import Scored
 from engramgate.substrate.index.mirror import HNSW, Mirror
+from engramgate.substrate.index.scrub import scrub
 from engramgate.substrate.index.seal import seal, usable_folder
 from engramgate.substrate.sql.audiences import Audience, Space
 from engramgate.substrate.sql.database import Database
@@ -59,6 +60,7 @@ class EmbeddedChroma:
             with suppress(Exception):  # without its seal, the folder is rebuilt
                 client.close()
                 if keep:
+                    scrub(folder)
                     seal(folder)
 
     def _mirror(self, db: Database, space: Space, audience: Audience) -> Mirror:

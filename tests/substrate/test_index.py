@@ -167,3 +167,22 @@ def test_searches_do_not_use_up_references_to_none(tmp_path, exact_limit):
             gc.collect()
             counts.append(sys.getrefcount(None))
     assert counts[1] > counts[0] - 50
+
+
+def test_a_closed_index_holds_no_stray_memory_and_is_used_again(tmp_path):
+    with Substrate(tmp_path, exact_limit=0) as store:
+        acme = store.create_tenant("acme")
+        acme.write_many([f"note {n}" for n in range(3)])
+        found = [hit.id for hit in acme.search("note 1", 3)]
+        (lengths,) = tmp_path.rglob("length.bin")
+        vectors = lengths.with_name("data_level0.bin")
+        for path in (lengths, vectors):
+            with path.open("r+b") as file:
+                file.seek(-5, 2)
+                file.write(b"zebra")
+    assert not any(lengths.read_bytes())
+    assert b"zebra" not in vectors.read_bytes()
+    with Substrate(tmp_path, exact_limit=0) as store:
+        acme = store.agent("acme", "principal", acme.key)
+        assert [hit.id for hit in acme.search("note 1", 3)] == found
+    assert vectors.exists()
