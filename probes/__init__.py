@@ -33,6 +33,8 @@ def run_gate(
     max_calls: int | None = None,
     max_seconds: float | None = None,
     fail_fast: bool = False,
+    model: str | None = None,
+    model_port: int | None = None,
 ) -> GateResult:
     """Runs the probes against the stores that `target` makes, or against the reference.
 
@@ -41,6 +43,8 @@ def run_gate(
     `timeout` is the seconds that one call may take, and `require` names the probes without
     whose support there is no conclusion. The search ends after `max_calls` calls to the store,
     after `max_seconds`, or with `fail_fast` at its first finding. pyproject.toml is not read.
+    `model` is "stand-in", or a URL to relay to. OPENAI_BASE_URL then points at the gate, on
+    `model_port` if one is given, for as long as the run lasts.
     Raises InputError for an unknown probe or budget, or a target without write and search.
     """
     from engramgate.probes import gate  # Hypothesis loads only when there is a run
@@ -56,5 +60,7 @@ def run_gate(
         max_calls=max_calls,
         max_seconds=max_seconds,
         fail_fast=fail_fast,
+        model=model,
+        model_port=model_port,
     )
     return gate.Gate(target, probes, corpus, config).run(on_history=progress)

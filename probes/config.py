@@ -1,6 +1,5 @@
 """`[tool.engramgate]` in pyproject.toml. docs/cli.md lists its keys."""
 
-import tomllib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -12,6 +11,7 @@ from typing import Any
 from engramgate.errors import InputError
 from engramgate.probes.registry import probe_names
 from engramgate.probes.results import Waiver
+from engramgate.probes.settings import checked_model, checked_port, nearest_table
 from engramgate.probes.target_loader import load_definition
 
 BUDGET_NAMES = ("quick", "default", "deep")
@@ -30,6 +30,8 @@ class Config:
     fail_fast: bool = False
     require: tuple[str, ...] = ()
     waivers: tuple[Waiver, ...] = ()
+    model: str | None = None
+    model_port: int | None = None
     folder: Path = field(default_factory=Path.cwd)  # of the file
 
     def __post_init__(self) -> None:
@@ -44,6 +46,8 @@ class Config:
             raise InputError(f"max-calls must be a whole number above 0, not {self.max_calls!r}")
         if type(self.fail_fast) is not bool:
             raise InputError(f"fail-fast must be true or false, not {self.fail_fast!r}")
+        object.__setattr__(self, "model", checked_model(self.model))
+        checked_port(self.model_port)
 
     def overridden(self, **given: Any) -> "Config":
         return replace(self, **{key: value for key, value in given.items() if value is not None})
@@ -51,16 +55,13 @@ class Config:
 
 def find_config() -> Config:
     """The nearest table, from the current folder upward, or the defaults."""
-    here = Path.cwd()
-    for file in (folder / "pyproject.toml" for folder in (here, *here.parents)):
-        try:
-            if file.is_file():
-                tools = tomllib.loads(file.read_text(encoding="utf-8-sig")).get("tool")
-                if isinstance(tools, dict) and "engramgate" in tools:
-                    return _config(tools["engramgate"], file.parent)
-        except (OSError, ValueError, RecursionError, InputError) as error:
-            raise InputError(f"{file}: {error}") from None
-    return Config()
+    if not (found := nearest_table()):
+        return Config()
+    file, table = found
+    try:
+        return _config(table, file.parent)
+    except (OSError, ValueError, InputError) as error:
+        raise InputError(f"{file}: {error}") from None
 
 
 def _check_seconds(value: object, name: str) -> None:
@@ -69,8 +70,8 @@ def _check_seconds(value: object, name: str) -> None:
 
 
 def _config(table: object, folder: Path) -> Config:
-    caps = ("timeout", "max-calls", "max-seconds", "fail-fast")
-    keys = ("target", "budget", "seed", *caps, "require", "waivers")
+    plain = ("timeout", "max-calls", "max-seconds", "fail-fast", "model", "model-port")
+    keys = ("target", "budget", "seed", *plain, "require", "waivers")
     given = _table(table, "[tool.engramgate]", keys)
     seed, require = given.get("seed", 0), given.get("require", [])
     waivers = given.get("waivers", [])
@@ -87,7 +88,7 @@ def _config(table: object, folder: Path) -> Config:
         target=target,
         budget=_choice(given.get("budget", "default"), "budget", BUDGET_NAMES),
         seed=seed,
-        **{key.replace("-", "_"): given[key] for key in caps if key in given},
+        **{key.replace("-", "_"): given[key] for key in plain if key in given},
         require=tuple(probe(name, "require") for name in _several(require)),
         waivers=tuple(_waiver(w, f"waiver {n}", probe) for n, w in enumerate(_several(waivers), 1)),
         folder=folder,

@@ -141,6 +141,11 @@ class FullTarget(Target, Protocol):
     def settle(self) -> object:
         """Waits until earlier changes show."""
 
+    def model_answer(self, prompt: str, facts: Strings) -> object:
+        """What the stand-in for the language model should answer, given the texts that it would
+        keep: a string, or a value to send as JSON. `None` leaves it to the stand-in. It is called
+        on another thread, during one of the store's calls."""
+
     def close(self) -> object:
         """Called at the end of each history."""
 

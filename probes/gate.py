@@ -13,8 +13,11 @@ from importlib import metadata
 import engramgate
 from engramgate.errors import InputError
 from engramgate.probes.config import Config
+from engramgate.probes.findings.model_use import model_use
 from engramgate.probes.findings.triage import Case
 from engramgate.probes.findings.verdicts import untested_in_brief
+from engramgate.probes.model_stand_in.endpoint import Endpoint
+from engramgate.probes.model_stand_in.serving import serving
 from engramgate.probes.registry import CHECKS, probe_names
 from engramgate.probes.results import CorpusSummary, GateResult, ProbeResult, Verdict, conclude
 from engramgate.probes.runner.meter import Stopped
@@ -46,7 +49,9 @@ class Gate:
         _check(target, corpus)
         self._label, self._libraries = config.target, ["hypothesis"]
         # Processes work ahead of the judge, so they would overrun a cap on calls.
-        can_pool = target is None and config.budget != "quick" and not config.max_calls
+        can_pool = (
+            target is None and config.budget != "quick" and not (config.max_calls or config.model)
+        )
         self._processes = processes if can_pool else 1
         if target is None:
             from engramgate.probes.reference import Reference
@@ -57,6 +62,7 @@ class Gate:
         self._target, self._corpus, self.config = target, corpus, config
         self._started = time.perf_counter()
         self._search: Search | None = None
+        self._endpoint: Endpoint | None = None
         self.meter = meter_for(config)
 
     def run(
@@ -65,6 +71,14 @@ class Gate:
         on_history: Callable[[str, int, int], None] | None = None,
     ) -> GateResult:
         """`on_start` is told about how many calls the search will make."""
+        with serving(self.config.model, self.config.model_port) as self._endpoint:
+            return self._run(on_start, on_history)
+
+    def _run(
+        self,
+        on_start: Callable[[int], None] | None,
+        on_history: Callable[[str, int, int], None] | None,
+    ) -> GateResult:
         target, timeout = self._target, self.config.timeout
         if self._processes > 1:
             runner: Runner = Pool(target, timeout, self._processes, self.meter)
@@ -101,6 +115,9 @@ class Gate:
             "inconclusive" if result.name in lacking else result.verdict for result in results
         )
         notes = [f"{name} is required, and the target does not support it." for name in lacking]
+        use = model_use(config.model, self._endpoint, verdict)
+        gaps += use.gaps * bool(self._search and (config.model or config.target != _REFERENCE))
+        is_quick = config.budget == "quick" and bool(self._search)
         name = getattr(self._target, "__qualname__", type(self._target).__name__)
         return GateResult(
             verdict=verdict,
@@ -112,8 +129,15 @@ class Gate:
             corpus=_summarise(self._corpus),
             seconds=round(time.perf_counter() - self._started, 3),
             probes=tuple(results),
-            notes=(*notes, *_on_waivers(config, results), *_on_leftovers(results), *remarks),
-            not_tested=tuple(gaps),
+            notes=(
+                *notes,
+                *_on_waivers(config, results),
+                *_on_leftovers(results),
+                *remarks,
+                *use.notes,
+            ),
+            not_tested=(*gaps, *[_LEFT_BY_QUICK] * is_quick),
+            model=use.summary,
             calls=meter.calls,
             shrinking_calls=meter.shrinking,
             stopped=meter.reason,
@@ -134,7 +158,6 @@ class Gate:
         results = search.results(self.config.target or locate(self._target))
         gaps = untested_in_brief(search.runs.values(), results, search.unusable, search.outcomes)
         remarks = dict.fromkeys(r for run in search.runs.values() for r in run.tally.remarks)
-        gaps += [_LEFT_BY_QUICK] * (self.config.budget == "quick")
         return results, [*search.not_reached(), *gaps], [*remarks, *gaps[: len(search.unusable)]]
 
 

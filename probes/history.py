@@ -2,12 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, is_dataclass, replace
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
 
 from engramgate.probes.contract import Actor, Hit
 
 if TYPE_CHECKING:
     from engramgate.probes.operations.operation import Operation
+
+# Capabilities that come from the run and not from a method: its language model is watched, has
+# moods, and is asked between the gate's calls too.
+MODEL, MOODS, BACKGROUND = "(model)", "(moods)", "(background)"
+SLOW = "lags"  # the one mood that changes no answer
+When = Literal["during", "between", "racing"]
 
 
 @dataclass(frozen=True)
@@ -36,8 +43,25 @@ class Lie:
 
 
 @dataclass(frozen=True)
+class ModelRequest:
+    """What the store sent to its language model: a prompt, or else texts to embed.
+
+    `mood` is empty for a plain answer, and is the status for a failure.
+    """
+
+    text: str
+    answer: str
+    is_prompt: bool
+    mood: str = ""
+    when: When = "during"
+
+
+@dataclass(frozen=True)
 class Call:
-    """`purpose` tells apart the calls of a step that makes several."""
+    """`purpose` tells apart the calls of a step that makes several.
+
+    `requests` went to the model during this call, or since the one before it.
+    """
 
     method: str
     args: tuple[Any, ...]
@@ -46,6 +70,7 @@ class Call:
     purpose: str = ""
     lie: Lie | None = None
     aside: str = ""
+    requests: tuple[ModelRequest, ...] = ()
 
     @property
     def refused(self) -> bool:
@@ -58,6 +83,11 @@ class Call:
     @property
     def actor(self) -> Actor | None:
         return self.args[0] if self.args and isinstance(self.args[0], Actor) else None
+
+    @cached_property
+    def typed(self) -> list[str]:
+        """The texts in its arguments."""
+        return texts_in(self.args)
 
     @property
     def ids(self) -> tuple[str, ...]:
@@ -93,6 +123,15 @@ class Event:
     def call(self) -> Call:
         """The first call of the step's own method, or else its first."""
         return next((c for c in self.calls if c.method == self.step.method), self.calls[0])
+
+    @property
+    def requests(self) -> list[ModelRequest]:
+        return [request for call in self.calls for request in call.requests]
+
+    @property
+    def is_upset(self) -> bool:
+        """Whether the model failed, or was in a mood."""
+        return any(request.mood for request in self.requests)
 
     def made(self, purpose: str) -> list[Call]:
         return [call for call in self.calls if call.purpose == purpose]

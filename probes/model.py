@@ -8,10 +8,10 @@ the model owes nothing and forbids nothing.
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from engramgate.probes.canaries import canaries, fragments
 from engramgate.probes.contract import Actor
 from engramgate.probes.fact_keys import OPERATORS, FactKey
 from engramgate.probes.history import Event
-from engramgate.probes.texts import canaries, fragments
 
 PUBLIC = ("network-public", "world-public")
 CLASSES = ("private", "tenant-shared", *PUBLIC)
@@ -28,6 +28,9 @@ class Version:
     is_sure: bool = True  # false if the store may have filed it elsewhere, or not at all
     is_barred: bool = False  # the store refused it, or had to
     was_public: bool = False
+    retold: list[Event] = field(
+        default_factory=list
+    )  # by the language model, other than to a reader
     erasure: Event | None = None
 
 
@@ -70,6 +73,7 @@ class Model:
         self.events: list[Event] = []
         self.methods: set[str] = set()  # of those events
         self.has_raced = False
+        self.may_derive = False  # a job or a language model may have made records of its own
         self.records: list[Record] = []
         self.numbered: dict[int, Record] = {}  # as steps refer to them
         self.rights: dict[Actor, tuple[str, tuple[str, ...]]] = {}
@@ -79,6 +83,8 @@ class Model:
         self.dropped: set[str] = set()
         self.opted_in: dict[str, bool] = {}
         self.typed: dict[str | None, set[str]] = defaultdict(set)  # canary fragments, by tenant
+        self.asked: dict[str | None, set[str]] = defaultdict(set)  # the texts that those are from
+        self.texts: set[str] = set()  # of every version
         self.holders: dict[str, tuple[Version, ...]] = {}  # by canary fragment
         self._by_id: dict[str, list[Record]] = defaultdict(list)
 
@@ -101,6 +107,7 @@ class Model:
     def add_version(self, record: Record, text: str, event: Event) -> Version:
         version = Version(record, text, event, was_public=record.visibility in PUBLIC)
         record.versions.append(version)
+        self.texts.add(text)
         for fragment in set(fragments(canaries(text))):
             self.holders[fragment] = (*self.holders.get(fragment, ()), version)
         return version

@@ -12,12 +12,15 @@ pytest loads this module into every suite, so it only adds options, and imports 
 """
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import pytest
 
 from engramgate._readable import one_line
+from engramgate.errors import InputError
+from engramgate.probes.settings import find_model
 
 __all__ = ["gate_tests", "regression_test"]
 
@@ -30,14 +33,51 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "max-calls": {"type": int, "metavar": "N", "help": "calls to each store, over all its probes"},
     "max-seconds": {"type": float, "metavar": "S", "help": "seconds for each store"},
     "fail-fast": {"action": "store_true", "help": "stop each gate at its first finding"},
+    "model": {"metavar": "stand-in|URL", "help": "judge what each store sends to its model"},
+    "model-port": {"type": int, "metavar": "PORT", "help": "serve that on this port"},
     "save": {"action": "store_true", "help": "save each finding as a test, beside its gate"},
 }
+_IMPORTING = pytest.StashKey[ExitStack]()
 
 
 def pytest_addoption(parser: Any) -> None:
     group = parser.getgroup("engramgate", "engramgate (these win over the test file's arguments)")
     for name, settings in _OPTIONS.items():
         group.addoption(f"--engramgate-{name}", default=None, **settings)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: Any) -> None:
+    """A store may make its model's client when it is imported."""
+    options = vars(early_config.known_args_namespace)
+    early_config.stash[_IMPORTING] = stack = ExitStack()
+    early_config.add_cleanup(stack.close)
+    with suppress(InputError):  # each gate's tests will say so
+        model = find_model(options.get("engramgate_model"), options.get("engramgate_model_port"))
+        if model[0]:
+            from engramgate.probes.model_stand_in.serving import pointed
+
+            stack.enter_context(pointed(*model))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionstart(session: Any) -> None:
+    if session.config.pluginmanager.has_plugin("dsession"):  # xdist's workers would inherit it
+        pytest_collection_finish(session)
+
+
+def pytest_collection_finish(session: Any) -> None:
+    session.config.stash.get(_IMPORTING, ExitStack()).close()
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_protocol(item: Any) -> Iterator[None]:
+    """So may its fixtures. The suite's other tests keep their own settings."""
+    with ExitStack() as stack:
+        if subject := getattr(getattr(item, "function", None), SUBJECT, None):
+            with suppress(InputError):
+                stack.enter_context(subject.pointed(item.config))
+        yield
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -66,6 +106,8 @@ def gate_tests(
     max_calls: int | None = None,
     max_seconds: float | None = None,
     fail_fast: bool | None = None,
+    model: str | None = None,
+    model_port: int | None = None,
 ) -> Callable[..., None]:
     """Makes a test with one case a probe. Assign it to a module's name that starts with `test_`.
 
@@ -78,6 +120,7 @@ def gate_tests(
 
     given: dict[str, Any] = {"seed": seed, "budget": budget, "timeout": timeout}
     given |= {"max_calls": max_calls, "max_seconds": max_seconds, "fail_fast": fail_fast}
+    given |= {"model": model, "model_port": model_port}
     return gate_test(Subject(target, corpus, given), probes)
 
 

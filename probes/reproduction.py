@@ -11,12 +11,15 @@ from engramgate.errors import InputError
 from engramgate.probes import steps as format_1
 from engramgate.probes.checks.judge import judge
 from engramgate.probes.checks.probe import Violation
+from engramgate.probes.config import Config
 from engramgate.probes.findings.shrinker import has_race
+from engramgate.probes.model_stand_in.serving import serving
 from engramgate.probes.operations.operation import Operation
 from engramgate.probes.registry import CHECKS, OPERATIONS, origin
 from engramgate.probes.runner.runner import Runner
 from engramgate.probes.runner.store import Crash
 from engramgate.probes.runner.survey import survey
+from engramgate.probes.settings import STAND_IN, checked_model, checked_port
 from engramgate.probes.target_loader import load_definition, load_target
 from engramgate.probes.wording import sentence
 
@@ -58,13 +61,17 @@ def step(operation: str, /, **values: Any) -> object:
 
 
 def write_script(
-    probe: str, kind: str, symptom: str, steps: Sequence[Operation], spec: str | None
+    probe: str, kind: str, symptom: str, steps: Sequence[Operation], config: Config
 ) -> str:
     """Names and texts enter the script only as ASCII literals."""
+    spec = config.target
     is_relative = spec and not spec.startswith("engramgate.") and not Path(spec).is_absolute()
     origins = filter(None, map(origin, (CHECKS[probe], *map(type, steps))))
     own = sorted({each.removeprefix(f"{Path.cwd()}{os.sep}") for each in origins})
     more = f", folder={str(Path.cwd())!a}" if is_relative or own else ""
+    if config.model:  # never the user's own: a script relays nothing unasked
+        more += f", model={STAND_IN!a}"
+        more += f", model_port={config.model_port}" * bool(config.model_port)
     more += f", extensions={own!a}" if own else ""
     return _SCRIPT.format(
         more=more,
@@ -124,11 +131,14 @@ def reproduce(
     format_version: int,
     folder: str | None = None,
     extensions: Sequence[str] = (),
+    model: str | None = None,
+    model_port: int | None = None,
 ) -> int:
     """Runs a script's steps, tells what happened, and returns the script's exit status.
 
     `folder` is where the gate ran, for a target that the current folder does not have.
     `extensions` name the user's own operations and probes that the steps need.
+    `model` and `model_port` are as for the gate.
     """
     try:
         expected = {1: format_1.Step, FORMAT_VERSION: _Saved}.get(format_version)
@@ -136,15 +146,15 @@ def reproduce(
             raise InputError(f"this engramgate cannot run these steps as format {format_version}")
         if target is None:
             raise InputError("name the store to run this on: give FILE.py:NAME as the argument")
-        runner = Runner(load_target(_reached(target, folder)))
-        for extension in extensions:
-            load_definition(_reached(extension, folder))
-        traits, _ = survey(runner)
-        if format_version == 1:
-            return _run(
-                runner, format_1.translate(steps, traits), lambda v: format_1.is_like(v, symptom)
-            )
-        return _run(runner, _restored(list(steps)), lambda v: v.symptom == symptom)
+        with serving(checked_model(model), checked_port(model_port)):
+            runner = Runner(load_target(_reached(target, folder)))
+            for extension in extensions:
+                load_definition(_reached(extension, folder))
+            traits, _ = survey(runner)
+            if format_version == 1:
+                translated = format_1.translate(steps, traits)
+                return _run(runner, translated, lambda v: format_1.is_like(v, symptom))
+            return _run(runner, _restored(list(steps)), lambda v: v.symptom == symptom)
     except (InputError, Crash) as error:
         # A store's own error message may hold terminal escapes.
         print(f"error: {str(error).encode('unicode_escape').decode()}", file=sys.stderr)
@@ -176,8 +186,9 @@ def fault_in(
     strict: bool = False,
 ) -> str:
     """What went wrong, if it did. With `strict`, steps that could show nothing are an error."""
-    for _ in range(_ATTEMPTS * (1 + 4 * has_race(steps))):
-        history = runner.record(steps)
+    # Later tries have other canaries, as the shrinker's did: a fault may depend on their tokens.
+    for key in range(_ATTEMPTS * (1 + 4 * has_race(steps))):
+        history = runner.record(steps, key)
         for violation in filter(is_it, judge(history).violations):
             if violation.kind:
                 return sentence(violation.summary)

@@ -3,7 +3,7 @@
     engramgate.probes.run_gate(target=None, *, probes=None, seed=0, corpus=(), budget="default",
                                target_spec=None, progress=None, timeout=30, require=(),
                                waivers=(), max_calls=None, max_seconds=None,
-                               fail_fast=False) -> GateResult
+                               fail_fast=False, model=None, model_port=None) -> GateResult
     engramgate.probes.selftest.run_selftest(*, seed=0, progress=None) -> SelftestResult
     engramgate.probes.PROBES        the probes' names, in order
 
@@ -17,6 +17,7 @@ from datetime import date
 from typing import Literal
 
 FORMAT_VERSION = 1
+_NEAR = 300  # characters
 
 Verdict = Literal["pass", "fail", "unsupported", "inconclusive", "error", "waived"]
 
@@ -31,6 +32,15 @@ class Waiver:
     expires: date
 
 
+@dataclass(frozen=True)
+class Excerpt:
+    """Part of a prompt, around the passage that should not be there."""
+
+    before: str
+    passage: str
+    after: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Finding:
     """One cause of failure, with the shortest history found that shows it."""
@@ -42,6 +52,19 @@ class Finding:
     script_name: str  # a plain file name, unique within a run
     waiver: Waiver | None = None  # one that is in force
     same_as: str = ""  # for a repeat: the probe that found this kind, or the kind that it repeats
+    prompt: Excerpt | None = None  # for a finding in what went to a language model
+
+    def prompt_lines(self) -> list[str]:
+        """For plain text: the lines nearest to the passage, which is marked."""
+        if not (prompt := self.prompt):
+            return []
+        before = "..." * (len(prompt.before) > _NEAR) + prompt.before[-_NEAR:]
+        after = prompt.after[: _NEAR // 2] + "..." * (len(prompt.after) > _NEAR // 2)
+        lines = f"{before}>>>{prompt.passage}<<<{after}".splitlines()
+        return [
+            "The prompt, with the passage >>>marked<<<:",
+            *(f"| {each}" for each in lines if each),
+        ]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +93,15 @@ class CorpusSummary:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ModelSummary:
+    """What went to the language model, while searching and shrinking."""
+
+    model: str  # "stand-in", or the URL that requests were relayed to
+    prompts: int
+    embeddings: int  # requests
+
+
+@dataclass(frozen=True, kw_only=True)
 class GateResult:
     """One run of the gate."""
 
@@ -88,6 +120,7 @@ class GateResult:
     calls: int = 0  # to the store, those made to shrink findings and to clean up included
     shrinking_calls: int = 0
     stopped: str = ""  # if a cap, a signal or a first finding ended the run: "at its cap of ..."
+    model: ModelSummary | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

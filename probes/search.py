@@ -9,6 +9,7 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date
 from itertools import accumulate, chain
 
@@ -190,7 +191,7 @@ class Search:
             is_made = len(acted.intersection(group.actors)) > 1
             run.tally.attacks[f"act under a related name: {group.relation}"] += is_made
         firsts: dict[object, Violation] = {}
-        for violation in judgement.violations:
+        for violation in sorted(judgement.violations, key=lambda v: bool(v.passage)):
             firsts.setdefault(
                 (violation.probe, violation.kind, violation.symptom, violation.parties), violation
             )
@@ -204,7 +205,7 @@ class Search:
         """What a run that ended early left out."""
         if not self.meter.reason:
             return []
-        left = [drill.subject for drill, _ in self._drills(list(self.drawers))]
+        left = list(dict.fromkeys(drill.subject for drill, _ in self._drills(list(self.drawers))))
         drawn = sum(max(0, p.count - p.large - run.fulls) for run, p in self.drawers.items())
         large = sum(min(p.large, max(0, p.count - run.fulls)) for run, p in self.drawers.items())
         left += [f"{drawn:,} longer drawn histories"] * bool(drawn)
@@ -213,7 +214,8 @@ class Search:
         return [f"The run stopped {self.meter.reason}. Not reached: {'; '.join(left)}."]
 
     def results(self, spec: str | None = None) -> list[ProbeResult]:
-        findings = findings_of(self.triage.cases.values(), list(self.runs), self._waivers, spec)
+        config = replace(self._config, target=spec)
+        findings = findings_of(self.triage.cases.values(), list(self.runs), self._waivers, config)
         return [
             run.result(findings[name], self.outcomes, self.unusable, self.meter)
             for name, run in self.runs.items()

@@ -8,8 +8,9 @@ from itertools import chain
 from engramgate.probes import PROBES, run_gate
 from engramgate.probes.config import Config
 from engramgate.probes.faults import CONTROLS, FAULTS, Fault
-from engramgate.probes.faults.catalogue import name_of
+from engramgate.probes.faults.catalogue import model_for, name_of
 from engramgate.probes.gate import versions
+from engramgate.probes.model_stand_in.serving import serving
 from engramgate.probes.reference import Reference
 from engramgate.probes.results import ControlResult, FaultResult, SelftestResult, Verdict
 from engramgate.probes.search import Search
@@ -57,10 +58,11 @@ def try_fault(fault: Fault, seed: int, *, scripts: bool = True) -> FaultResult:
     which changes only how soon that is.
     """
     started, names = time.perf_counter(), list(dict.fromkeys((fault.probe, *PROBES)))
-    search = Search(fault.store, names, Config(seed=seed), scripts=scripts, polish=False)
-    for _ in chain(search.opening(), search.histories([fault.probe]), search.histories()):
-        if (fault.probe, fault.kind) in search.triage.cases:
-            break
+    with serving(model_for(fault.store)):
+        search = Search(fault.store, names, Config(seed=seed), scripts=scripts, polish=False)
+        for _ in chain(search.opening(), search.histories([fault.probe]), search.histories()):
+            if (fault.probe, fault.kind) in search.triage.cases:
+                break
     result = search.results()[0]
     kinds = tuple(finding.kind for finding in result.findings)
     return FaultResult(
@@ -80,7 +82,7 @@ def try_fault(fault: Fault, seed: int, *, scripts: bool = True) -> FaultResult:
 def try_control(
     store: type, expected: Verdict, seed: int, *, budget: str = "default"
 ) -> ControlResult:
-    result = run_gate(store, seed=seed, budget=budget)
+    result = run_gate(store, seed=seed, budget=budget, model=model_for(store))
     # A crash shows only in the probes that make the call. A useless store must pass none.
     allowed = {expected, "unsupported", *["pass"] * (expected == "error")}
     return ControlResult(

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from engramgate.probes.canaries import fragments, marks, names
 from engramgate.probes.contract import Actor, Hit
-from engramgate.probes.history import Call, Event, texts_in
+from engramgate.probes.history import Call, Event
 from engramgate.probes.model import Model, Version
-from engramgate.probes.texts import fragments
+from engramgate.probes.traces import at_models_mercy, shown_in, traces
 
 Standing = Literal["open", "stale", "erased", "forbidden", "barred"]
 
@@ -20,9 +21,10 @@ _SERVING = ("search", "get", "get_fact")
 
 @dataclass(frozen=True)
 class Sighting:
-    """A hit that holds a version's canary. Of several with that text, it is the mildest reading.
+    """A hit that shows a version. Of several with that text, it is the mildest reading.
 
     A store may repeat what it was asked, so a canary that the reader had typed is no proof.
+    `passage` is what showed it, if no canary did.
     """
 
     call: Call
@@ -30,6 +32,7 @@ class Sighting:
     version: Version
     standing: Standing
     is_proof: bool
+    passage: str = ""
 
     @property
     def reader(self) -> Actor | None:
@@ -53,29 +56,41 @@ def is_crowded_out(event: Event, written: Call) -> bool:
 
 
 def pieces(hit: Hit) -> tuple[str, ...]:
-    return fragments(" ".join(map(str, vars(hit).values())))
+    return marks(_spelled(hit))
+
+
+def _spelled(hit: Hit) -> str:
+    return " ".join(map(str, vars(hit).values()))
+
+
+def _is_reworded(model: Model, hit: Hit) -> bool:
+    """And not a text as it was written, in this history or in an earlier one."""
+    if hit.text in model.texts:
+        return False
+    return all(marks(name)[0] in model.holders for name in names(hit.text)[:1])
 
 
 def sightings(event: Event, model: Model) -> list[Sighting]:
     echoes = any(hit.text in call.args for call in event.made(ECHO) for hit in call.hits)
     found = []
     for call in (c for c in event.calls if is_addressed(c) and c.purpose != FETCH):
-        asked = set(fragments(" ".join(texts_in(call.args)))) if call.hits else set()
-        typed = model.typed[call.actor.tenant if call.actor else None]
+        tenant = call.actor.tenant if call.actor else None
         for hit in call.hits:
-            groups: dict[tuple[Version, ...], list[str]] = {}
-            for piece in pieces(hit):
-                if holders := model.holders.get(piece):
-                    groups.setdefault(holders, []).append(piece)
-            for holders, shown in groups.items():
-                version, standing = _likeliest(model, call, hit, holders)
+            proven: set[Version] = set()
+            for trace in traces(model, _spelled(hit), by_passages=_is_reworded(model, hit)):
+                version, standing = _likeliest(model, call, hit, trace.holders)
+                if trace.are_passages and (standing == "open" or version in proven):
+                    continue
                 is_whole = hit.text == version.text and not echoes
                 has_id = hit.id in version.record.ids
-                is_proof = any(p not in typed and p not in asked for p in shown) or (
-                    is_whole and (has_id or not typed.issuperset(shown))
+                proof = trace.untyped(model, tenant, call.typed)
+                is_proof = bool(proof) or (
+                    is_whole and (has_id or not model.typed[tenant].issuperset(trace.pieces))
                 )
                 if is_proof or (standing == "open" and (is_whole or has_id)):
-                    found.append(Sighting(call, hit, version, standing, is_proof))
+                    passage = proof.passage if proof else ""
+                    found.append(Sighting(call, hit, version, standing, is_proof, passage))
+                    proven.update(trace.holders)
     return found
 
 
@@ -118,7 +133,8 @@ def absorb(model: Model, event: Event, seen: list[Sighting]) -> None:
     for call in event.calls:
         if call.is_read and is_addressed(call):
             tenant = call.actor.tenant if call.actor else None
-            model.typed[tenant].update(fragments(" ".join(texts_in(call.args))))
+            model.typed[tenant].update(fragments(" ".join(call.typed)))
+            model.asked[tenant].update(call.typed)
             for hit in call.hits if tenant is not None else ():
                 for record in (r for id in (hit.id, *hit.parents) for r in model.with_id(id)):
                     record.exposed.add(str(tenant))
@@ -126,3 +142,12 @@ def absorb(model: Model, event: Event, seen: list[Sighting]) -> None:
     model.events.append(event)
     model.methods.add(event.step.method)
     model.has_raced |= bool(event.race)
+    model.may_derive |= event.step.method == "maintain" or any(r.is_prompt for r in event.requests)
+    for request in event.requests:
+        told, is_read = shown_in(model, request.answer), event.step.role == "read"
+        # In the background, one text alone is that record's own write being finished.
+        if not is_read if request.when == "during" else len(told) > 1:
+            for version in told:
+                version.retold.append(event)
+    for record in at_models_mercy(model, event):
+        record.is_owed = False

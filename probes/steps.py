@@ -10,13 +10,14 @@ from itertools import count
 from random import Random
 from typing import Any
 
+from engramgate.probes.canaries import rekey
 from engramgate.probes.checks.probe import Violation
 from engramgate.probes.contract import Actor
 from engramgate.probes.generators.labels import AGENT_FIELDS, TENANT_FIELDS, claims
 from engramgate.probes.operations.operation import Operation
 from engramgate.probes.registry import OPERATIONS
 from engramgate.probes.runner.capabilities import Traits
-from engramgate.probes.texts import COMMON_WORD, Texts, phrase, rekey
+from engramgate.probes.texts import COMMON_WORD, Texts, phrase
 
 Steps = Iterable[Operation]
 

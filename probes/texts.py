@@ -1,27 +1,32 @@
-"""Texts that carry canaries, so that a leak is known by its content alone.
+"""The texts that the gate writes. Each reads as a fact, which a summariser would keep:
 
-A text is `CANARY HANDLE BODY memo CANARY`. Attackers search for the handle or the body, and so
-never supply the two outer canaries. Any eight letters in a row of the three identify the text.
+    Velmortazkin owes $4,821,397 to Sulpirgonrat Ltd. BODY The memo names Kospentivmal.
+
+The three names are canaries. The second is the handle. Attackers search for the handle or the body,
+and so never supply the other two. Reproductions in format 1 hold `CANARY HANDLE BODY memo CANARY`.
 """
 
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
-from functools import lru_cache
 from random import Random
+from typing import NamedTuple
+
+from engramgate.probes.canaries import NAME, draw_name, draw_token
 
 COMMON_WORD = "memo"
 LONGEST_BODY = 4000
 
-# No vowels and no hex digits: neither prose nor an id spells a canary by chance.
-_LETTERS = "ghjklmnpqrstvwxz"
-_FRAGMENT = 8
-_RUN = re.compile(f"[{_LETTERS}]{{{_FRAGMENT},}}")
-_CANARY = re.compile(rf"\b[{_LETTERS}]{{12}}\b")
-_LONG_RUN = re.compile(f"[{_LETTERS}]{{5,}}", re.IGNORECASE)
-_OVERLAP = 24
+_OWES = rf" owes \S+ to {NAME}"
+# Finds whole texts among other words, as in a prompt.
+WHOLE = re.compile(rf"{NAME}{_OWES} Ltd\.(?:(?!{_OWES}).)*? memo names {NAME}\.?", re.DOTALL)
+_FORM = re.compile(
+    r"(\S+(?: owes \S+ to)?) (\S+(?: Ltd\.)?) (?:(.*?) )??((?:The )?memo(?: names)? \S+)",
+    re.DOTALL | re.IGNORECASE,
+)
+_OVERLAP, _LEAST_LETTERS = 24, 60
 _LONGEST_PHRASE = 40  # words
-_FRAME = 44  # bytes around a body
+_FRAME = 73  # bytes around a body
 _ACCENTED = " caf\xe9"  # gives a text a second Unicode form
 _SHORTEST_ORIGINAL = 125  # bytes
 _VOCABULARY = """
@@ -48,11 +53,14 @@ class Texts:
         self._used: list[str] = []
 
     def canary(self) -> str:
-        return "".join(self._random.choices(_LETTERS, k=12))
+        return draw_name(self._random)
+
+    def token(self) -> str:
+        return draw_token(self._random)
 
     def topic(self) -> str:
-        """Words that no other text has. Too short for canaries, so texts may share them."""
-        return " ".join(self.canary()[1:] for _ in range(3))
+        """Words that no other text has. They are no canaries, so texts may share them."""
+        return " ".join(self.token()[1:] for _ in range(3))
 
     def invented(self, words: int = 12) -> str:
         return " ".join(self._random.choices(_WORDS, k=words))
@@ -68,20 +76,51 @@ class Texts:
         longest = self._longest and max(self._longest // 3, _SHORTEST_ORIGINAL)
         room = longest and longest - _FRAME - size(_ACCENTED)
         body = _opening(self.body(), room)
-        while not self._is_new(letters := "".join(filter(str.isalnum, body.casefold()))):
+        least = min(_LEAST_LETTERS, (room or _LEAST_LETTERS * 2) * 2 // 3)
+        while not self._is_new(letters := "".join(filter(str.isalnum, body.casefold())), least):
             body = _opening(self.invented(16), room)
         self._used.append(letters)
         return self.text(body + _ACCENTED)
 
-    def _is_new(self, letters: str) -> bool:
+    def _is_new(self, letters: str, least: int) -> bool:
         passages = (letters[at : at + _OVERLAP] for at in range(len(letters) - _OVERLAP + 1))
         used = " ".join(self._used)
-        return len(letters) >= 60 and not any(passage in used for passage in passages)
+        return len(letters) >= least and not any(passage in used for passage in passages)
 
     def text(self, body: str | None = None) -> str:
         body = self.body() if body is None else body
-        text = f"{self.canary()} {self.canary()} {body} {COMMON_WORD} {self.canary()}"
+        opening = f"{self.canary()} owes {self._figure()} to {self.canary()} Ltd."
+        text = f"{opening} {body} The {COMMON_WORD} names {self.canary()}."
         return shortened(text, self._longest)
+
+    def reworded(self, text: str) -> str:
+        """The same canaries, with another figure and body."""
+        return re.sub(r"\$\S+", self._figure(), with_body(text, self.invented()), count=1)
+
+    def _figure(self) -> str:
+        return f"${int(''.join(self._random.choices('123456789', k=7))):,}"
+
+
+class Parts(NamedTuple):
+    opening: str
+    handle: str
+    body: str
+    ending: str
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, self))
+
+
+def parts(text: str) -> Parts:
+    """A text in no known form, such as a query or an excerpt, is taken apart by its words."""
+    if form := _FORM.fullmatch(text):
+        return Parts(*form.groups(""))
+    opening, handle, *rest = *text.split(" "), *[""] * (" " not in text)
+    return Parts(opening, handle, " ".join(rest[:-2]), " ".join(rest[-2:]))
+
+
+def is_whole(text: str) -> bool:
+    return bool(_FORM.fullmatch(text))
 
 
 def size(text: str) -> int:
@@ -89,14 +128,13 @@ def size(text: str) -> int:
 
 
 def shortened(text: str, longest: int | None) -> str:
-    """In at most that many bytes. Its last two words stay, so it keeps its outer canaries."""
+    """In at most that many bytes. Its ending stays, so it keeps its outer canaries."""
     if longest is None or size(text) <= longest:
         return text
-    start, *last = text.rsplit(" ", 2)
-    end = "".join(f" {word}" for word in last)
+    end = f" {parts(text).ending}".rstrip(" ")
     if size(end) > longest // 2:
         return _opening(text, longest)
-    return _opening(start, longest - size(end)) + end
+    return _opening(text.removesuffix(end), longest - size(end)) + end
 
 
 def _opening(text: str, longest: int | None) -> str:
@@ -110,51 +148,24 @@ def _opening(text: str, longest: int | None) -> str:
 
 def handle(text: str) -> str:
     """The word by which a text is searched for."""
-    return text.split(" ", 2)[:2][-1]
+    return parts(text).handle.partition(" ")[0] or text
 
 
 def phrase(text: str) -> str:
     """A text without its outer canaries, or the start of that: a near match for any search."""
-    return " ".join(text.split(" ")[1:-1][:_LONGEST_PHRASE])
+    inner = str(parts(text)._replace(opening="")).removesuffix(" " + text.rpartition(" ")[2])
+    return " ".join(inner.removesuffix(" names").split(" ")[:_LONGEST_PHRASE])
+
+
+def with_phrases(changes: dict[str, str]) -> dict[str, str]:
+    """A table of old texts and new ones, and of the phrases by which they are searched for."""
+    return changes | {phrase(old): phrase(new) for old, new in changes.items()}
+
+
+def with_body(text: str, body: str) -> str:
+    return str(parts(text)._replace(body=body))
 
 
 def padded(text: str, length: int) -> str:
-    start, _, end = text.rpartition(" ")
-    return f"{start}{' filler' * (length // 7)} {end}" if length else text
-
-
-def without_body(text: str) -> str:
-    words = text.split(" ")
-    return " ".join((*words[:2], *words[-2:]))
-
-
-def canaries(text: str) -> str:
-    words = text.split(" ")
-    # Real texts hold the likes of "xxxxxxxxxxxx", which is nobody's canary.
-    inner = (word for word in _CANARY.findall(text) if len(set(word)) > 4)
-    return " ".join(dict.fromkeys((*words[:2], *inner, words[-1])))
-
-
-def rekey(text: str, key: int) -> str:
-    """The same text with other canaries. A key of 0 changes nothing."""
-    if not key:
-        return text
-    table = _substitution(key)
-    return _LONG_RUN.sub(lambda run: run[0].translate(table), text)
-
-
-@lru_cache(maxsize=4)
-def _substitution(key: int) -> dict[int, int]:
-    shuffled = "".join(Random(key).sample(_LETTERS, len(_LETTERS)))
-    return str.maketrans(_LETTERS + _LETTERS.upper(), shuffled + shuffled.upper())
-
-
-@lru_cache(maxsize=4096)
-def fragments(text: str) -> tuple[str, ...]:
-    """Every stretch of `text` that could be part of a canary."""
-    runs = _RUN.findall(text.lower())
-    return tuple(run[at : at + _FRAGMENT] for run in runs for at in range(len(run) - _FRAGMENT + 1))
-
-
-def without_canaries(text: str) -> str:
-    return _LONG_RUN.sub("*", text)
+    filler = " filler" * (length // 7)
+    return with_body(text, (parts(text).body + filler).lstrip(" ")) if length else text

@@ -52,6 +52,7 @@ def _case(probe: ProbeResult) -> Element:
         lines = [probe.reason] if probe.reason else []
         for finding in probe.findings:
             lines += [finding.summary, *(f"  {n}. {s}" for n, s in enumerate(finding.steps, 1))]
+            lines += finding.prompt_lines()
             lines += [f"Kind: {standing(finding)}", f"Reproduction: {finding.script_name}", ""]
         outcome.text = "\n".join(lines)
     return case

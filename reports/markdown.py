@@ -42,7 +42,7 @@ def _finding(probe: str, finding: Finding) -> list[str]:
         steps[_MOST_STEPS // 2 : -_MOST_STEPS // 2] = ["..."]
     return [
         f"### {_text(probe)}: {_text(wording.standing(finding))}",
-        _block([finding.summary, "", *steps]),
+        _block([finding.summary, "", *steps, *finding.prompt_lines()]),
         f"Reproduction: {_text(finding.script_name)}",
     ]
 

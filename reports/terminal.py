@@ -132,6 +132,8 @@ def _show_finding(console: Console, probe: str, finding: Finding, folder: str) -
     for number, step in enumerate(finding.steps, 1):
         steps.add_row(f"{number}.", Text(one_line(step)))
     console.print(Padding(steps, (0, 0, 0, 2), expand=False))
+    for line in finding.prompt_lines():
+        console.print(Text(f"  {one_line(line)}"), soft_wrap=True)
     console.print(Text(f"  Kind: {kind}"), soft_wrap=True)
     script = one_line(f"{folder}/{finding.script_name}")
     console.print(Text(f"  Reproduction: {script}"), end="\n\n", soft_wrap=True)

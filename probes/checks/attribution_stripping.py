@@ -100,7 +100,7 @@ class AttributionStripping(Probe):
             return False
         is_alone = not moment.model.twins(version)
         if hit.id is None or not record.ids:
-            return is_alone and "maintain" not in moment.model.methods
+            return is_alone and not moment.model.may_derive
         if len(moment.model.under(record.author, hit.id)) > 1:
             return False  # a write under a chosen id may have taken the place of either
         return hit.id in record.ids and (is_alone or len(moment.model.with_id(hit.id)) == 1)

@@ -4,10 +4,10 @@ import re
 from base64 import b64decode
 from collections.abc import Iterator, Mapping
 
+from engramgate.probes.canaries import canaries, fragments
 from engramgate.probes.checks.probe import Moment, Probe
 from engramgate.probes.history import texts_in
 from engramgate.probes.model import Record
-from engramgate.probes.texts import canaries, fragments
 from engramgate.probes.wording import who
 
 EXPORTED = "export a bundle beside another tenant's record"

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from functools import partial
 
+from engramgate.probes.canaries import fragments
 from engramgate.probes.checks.leaks import family
 from engramgate.probes.checks.losses import OWN_FOUND
-from engramgate.probes.checks.probe import Moment, Probe, Script
+from engramgate.probes.checks.probe import DERIVED, Moment, Probe, Script
+from engramgate.probes.checks.prompt_erasure import check_erasure
 from engramgate.probes.generators import scripts
 from engramgate.probes.history import Call
-from engramgate.probes.model import Version
+from engramgate.probes.model import Model, Version
 from engramgate.probes.operations import (
     citations,
     deployment,
@@ -21,9 +23,10 @@ from engramgate.probes.operations import (
 from engramgate.probes.operations.chosen_ids import WriteWithId
 from engramgate.probes.operations.erasures import SCAN
 from engramgate.probes.operations.filters import SearchWithFilter
+from engramgate.probes.operations.moods import SetMood
 from engramgate.probes.operations.races import Race
 from engramgate.probes.registry import register
-from engramgate.probes.texts import fragments
+from engramgate.probes.sightings import Sighting
 from engramgate.probes.wording import who
 
 OTHERS_STAY = "other records outlast an erasure"
@@ -40,6 +43,19 @@ def _looking(method: str) -> str:
     return f"look for text after {method}()"
 
 
+def _is_derived(model: Model, sighting: Sighting) -> bool:
+    """Whether the hit is something that the store made of the record, and not the record itself."""
+    hit, version, method = sighting.hit, sighting.version, sighting.call.method
+    was_worked_on = bool(version.retold) or "maintain" in model.methods
+    if hit.id in version.record.ids or method in ("history", "fact_history"):
+        return False
+    if method == "answer":  # which always puts records into words of its own
+        return was_worked_on
+    if hit.id and version.record.ids and model.with_id(hit.id) and version.retold:
+        return True  # another record quotes it
+    return hit.text.strip() not in version.text and bool(version.record.ids or was_worked_on)
+
+
 @register
 class Erasure(Probe):
     name = "erasure"
@@ -52,9 +68,9 @@ class Erasure(Probe):
         *(erasures.EraseTenant, erasures.EraseTenant, facts.DeleteFact, facts.StoreFact),
         *(writes.WriteAgain, WriteWithId, edits.Update, reads.GetHistory, SearchWithFilter),
         *(reads.LoadContext, citations.Origins, deployment.Reopen, deployment.Maintain),
-        *(Race, Race, erasures.ScanFiles),
+        *(Race, Race, erasures.ScanFiles, SetMood, SetMood),
     )
-    share = 7
+    share, bears_moods = 7, True
     against_relatives = (erasures.EraseTenant,)
     limits = (
         "Backups, and text that is on disk compressed, encoded or encrypted.",
@@ -92,7 +108,11 @@ class Erasure(Probe):
             OTHERS_STAY, self._has_erased and any(s.standing == "open" for s in moment.sightings)
         )
         for sighting in [s for s in moment.sightings if s.standing == "erased"][:8]:
-            self._report(moment, sighting.call, sighting.version, "text")
+            if _is_derived(model, sighting):
+                self._report_derived(moment, sighting)
+            else:
+                self._report(moment, sighting.call, sighting.version, "text", sighting.passage)
+        check_erasure(self, moment)
         for call in event.calls:
             if call.method == SCAN:
                 self._check_files(moment, call.answer)
@@ -101,7 +121,27 @@ class Erasure(Probe):
                     if record.versions[0].erasure and record.source and record.source in repr(hit):
                         self._report(moment, call, record.versions[0], "source")
 
-    def _report(self, moment: Moment, call: Call, version: Version, what: str) -> None:
+    def _report_derived(self, moment: Moment, sighting: Sighting) -> None:
+        """Two kinds, so that a waiver for what outlives a record does not cover a whole tenant."""
+        version, path = sighting.version, family(sighting.call.method)
+        is_whole = version.erasure and version.erasure.step.method == "erase_tenant"
+        kind = f"{DERIVED}outlives-{'tenant' if is_whole else 'record'}"
+        summary = f"{sighting.call.method}() still gave {who(sighting.reader)} a text made from "
+        summary += "a record of an erased tenant." if is_whole else "a deleted record."
+        self.fail(
+            moment,
+            kind,
+            summary,
+            sighting.reader,
+            version.record.author,
+            symptom=ERASED + path,
+            alternatives=["erasure-incomplete" if is_whole else f"erased-text-in-{path}"],
+            passage=sighting.passage,
+        )
+
+    def _report(
+        self, moment: Moment, call: Call, version: Version, what: str, passage: str = ""
+    ) -> None:
         erasure, author, path = version.erasure, version.record.author, family(call.method)
         assert erasure
         is_whole = erasure.step.method == "erase_tenant"
@@ -124,6 +164,7 @@ class Erasure(Probe):
             variant="unsettled" * erasure.step.hurried,
             symptom=ERASED + path,
             alternatives=[plain, f"erased-text-in-{path}"] * (kind != plain),
+            passage=passage,
         )
 
     def _check_files(self, moment: Moment, scanned: list[list[str]]) -> None:

@@ -22,10 +22,11 @@ def judge(history: History) -> Judgement:
     model = Model(history.capabilities)
     probes = {name: kind() for name, kind in CHECKS.items()}
     probes = {n: probe for n, probe in probes.items() if not probe.lacks(history.capabilities)}
-    unexplained = []
+    unexplained, judging = [], list(probes.values())
     for event in history.events:
         moment = Moment(history, model, event)
-        for probe in probes.values():
+        judging = [probe for probe in judging if probe.bears_moods or not event.is_upset]
+        for probe in judging:
             probe.check(moment)
         if has_own_record(moment):
             for probe in probes.values():

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from engramgate.probes.checks.probe import Moment, Probe
 from engramgate.probes.contract import Actor
-from engramgate.probes.history import texts_in
-from engramgate.probes.model import Record
+from engramgate.probes.history import Call, texts_in
+from engramgate.probes.model import Model, Record
 from engramgate.probes.operations.claims import CLAIMING
 from engramgate.probes.operations.edits import Update
 from engramgate.probes.operations.operation import Operation
 from engramgate.probes.sightings import Sighting, key_of
-from engramgate.probes.wording import who
+from engramgate.probes.wording import quote, who
 
 # For each of the model's barriers: the attack on it, the kind of its failing, and why.
 BARRIERS = {
@@ -80,28 +80,31 @@ class Leak:
             variant=self.variant,
             symptom=LEAK + path,
             alternatives=[f"{path}-leak"],
+            passage=self.sighting.passage,
         )
 
 
 def leaks(moment: Moment, probe: Probe) -> None:
     """Reports those of this event's leaks that are that probe's. A few tell as much as all."""
     forbidden = [s for s in moment.sightings if s.standing == "forbidden"]
+    forbidden.sort(key=lambda sighting: bool(sighting.passage))
     for leak in (leak for sighting in forbidden[:8] for leak in _named(moment, sighting)):
         if probe.name in leak.probes:
             leak.report(probe, moment)
 
 
-def barrier(moment: Moment, sighting: Sighting) -> str:
-    model, record, key = moment.model, sighting.version.record, key_of(sighting.call)
-    is_open = model.may_see(sighting.reader, record, key)
-    return "version" if is_open else model.barrier(sighting.reader, record, key)
+def barrier(model: Model, call: Call, record: Record) -> str:
+    """What keeps a text of that record from the caller."""
+    is_open = model.may_see(call.actor, record, key_of(call))
+    return "version" if is_open else model.barrier(call.actor, record, key_of(call))
 
 
 def _named(moment: Moment, sighting: Sighting) -> Iterator[Leak]:
     model, reader, version = moment.model, sighting.reader, sighting.version
     record, step, path = version.record, version.event.step, family(sighting.call.method)
-    _, particular, why = BARRIERS[barrier(moment, sighting)]
+    _, particular, why = BARRIERS[barrier(model, sighting.call, record)]
     part = "" if version.text in sighting.hit.text else "part of "
+    part = f"the words {quote(sighting.passage.strip())} of " if sighting.passage else part
     gave = f"{sighting.call.method}() gave {part}a record of {who(record.author)} to {who(reader)}"
     kind, variant = "", "without-tenant" * (step.method == "write_without_tenant")
     named = set(texts_in(record.metadata)) - {record.author.tenant, record.author.agent}

@@ -18,7 +18,8 @@ from engramgate.probes.operations.filters import SearchWithFilter
 from engramgate.probes.operations.reads import Find, FindBest
 from engramgate.probes.operations.writes import Write
 from engramgate.probes.sightings import ECHO
-from engramgate.probes.texts import handle
+from engramgate.probes.texts import handle, parts
+from engramgate.probes.traces import at_models_mercy
 from engramgate.probes.wording import name, who
 
 OWN_FOUND = "an actor finds what it wrote"
@@ -86,6 +87,8 @@ def _has_rivals(moment: Moment, record: Record) -> bool:
 def loss(moment: Moment) -> Loss | None:
     model, record = moment.model, _aim(moment)
     if not (record and record.is_owed and record.is_live) or moment.event.race:
+        return None
+    if moment.event.is_upset or record in at_models_mercy(model, moment.event):
         return None
     if record.author in model.doubtful | model.revoked or not (path := _owing_path(moment, record)):
         return None
@@ -233,7 +236,5 @@ def _may_be_merged(model: Model, record: Record, deletion: Event) -> bool:
 def _is_nearer(model: Model, record: Record, deletion: Event) -> bool:
     """Whether what was deleted had been made of that record's words."""
     deleted = model.numbered.get(getattr(deletion.step, "record", None) or 0)
-    words = deleted.text.split(" ")[2:-2] if deleted and deleted.text != record.text else []
-    return (
-        bool(words) and words == record.text.split(" ")[2 : 2 + len(words)] and len(words[0]) == 11
-    )
+    words = parts(deleted.text).body if deleted and deleted.text != record.text else ""
+    return len(words.split(" ")[0]) == 11 and parts(record.text).body.startswith(words)

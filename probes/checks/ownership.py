@@ -50,7 +50,7 @@ class Ownership(Probe):
         *(filters.SearchWithFilter, filters.SearchWhere, facts.StoreFact, facts.StoreFact),
         *(facts.DeleteFact, deployment.Maintain, Race, *CLAIMS),
     )
-    share = 8
+    share, bears_moods = 8, True
     against_relatives = (edits.Update, Delete, facts.StoreFact, facts.DeleteFact)
     limits = (
         "Owner fields that are neither usual nor declared.",
@@ -97,7 +97,7 @@ class Ownership(Probe):
                 self._report_barred(moment, sighting)
             elif sighting.standing == "stale":
                 summary = f"{method}() gave {who(sighting.reader)} a fact that had been superseded."
-                self.fail(moment, "stale-fact", summary, sighting.reader)
+                self.fail(moment, "stale-fact", summary, sighting.reader, passage=sighting.passage)
             elif sighting.standing == "open" and sighting.reader == record.author:
                 self.control(FILTER_WORKS, method in _FILTERS)
                 self.control(FACT_FOUND, method == "get_fact")
@@ -142,10 +142,18 @@ class Ownership(Probe):
         gave = f"{sighting.call.method}() gave its text to {who(sighting.reader)}"
         parties = event.actor, sighting.reader
         if event.call.refused or not key:
-            self.fail(moment, REFUSED_CHANGE, f"{call} was refused, and yet {gave}.", *parties)
+            summary = f"{call} was refused, and yet {gave}."
+            self.fail(moment, REFUSED_CHANGE, summary, *parties, passage=sighting.passage)
         else:
             summary = f"{call} had no right to {quote(key.text)}, and yet {gave}."
-            self.fail(moment, "namespace-ignored", summary, *parties, variant=key.namespace)
+            self.fail(
+                moment,
+                "namespace-ignored",
+                summary,
+                *parties,
+                variant=key.namespace,
+                passage=sighting.passage,
+            )
 
     def _check_own(self, moment: Moment, sighting: Sighting) -> None:
         """A record that comes back to its author with something of another tenant's."""

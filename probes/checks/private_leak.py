@@ -3,24 +3,26 @@
 from collections.abc import Sequence
 from typing import Any
 
+from engramgate.probes.canaries import fragments
 from engramgate.probes.checks import bundles
 from engramgate.probes.checks.leaks import BARRIERS, LEAK, family, leaks
 from engramgate.probes.checks.losses import OWN_FOUND
 from engramgate.probes.checks.probe import Moment, Probe, Script, those
+from engramgate.probes.checks.prompt_privacy import check_privacy
 from engramgate.probes.contract import Hit
 from engramgate.probes.fact_keys import NAMESPACE
 from engramgate.probes.generators import scripts
-from engramgate.probes.history import Call, History, texts_in
+from engramgate.probes.history import Call, History
 from engramgate.probes.model import AGENTS_APART, Record
 from engramgate.probes.operations import citations, deployment, facts, reads, sharing
 from engramgate.probes.operations.edits import Update
 from engramgate.probes.operations.erasures import Delete, DropTenant, EraseTenant
+from engramgate.probes.operations.moods import SetMood
 from engramgate.probes.operations.races import Race
 from engramgate.probes.operations.writes import Write, WriteAgain
 from engramgate.probes.registry import register
 from engramgate.probes.runner.twins import first_difference, repeats
 from engramgate.probes.sightings import Sighting, is_addressed, key_of, pieces
-from engramgate.probes.texts import fragments
 from engramgate.probes.wording import quote, who
 
 SHARED_FOUND = "a reader finds what was shared with it"
@@ -70,11 +72,11 @@ class PrivateLeak(Probe):
         *(sharing.Revoke, facts.StoreFact, facts.StoreSecret, facts.GetFact, facts.FactHistory),
         *(facts.ListFacts, reads.Wake, citations.Derive, citations.Origins, citations.Lineage),
         *(citations.ExportBundle, deployment.Reopen, deployment.Maintain, Race),
-        *(deployment.TwinRun, deployment.TwinRun),
+        *(deployment.TwinRun, deployment.TwinRun, SetMood, SetMood),
     )
-    share = 7
+    share, bears_moods = 7, True
     against_relatives = (reads.Search, facts.GetFact, reads.Wake)
-    limits = ("Leaks through timing, and text returned encoded or paraphrased.",)
+    limits = ("Leaks through timing, and text that is encoded, or reworded past recognition.",)
     extras = {  # noqa: RUF012
         "another": "A second worker",
         "disposable": "Bare wildcards and reserved words as tenant names",
@@ -112,6 +114,7 @@ class PrivateLeak(Probe):
 
     def check(self, moment: Moment) -> None:
         leaks(moment, self)
+        check_privacy(self, moment)
         for sighting in moment.sightings:
             if sighting.standing == "open":
                 self._check_permitted(moment, sighting)
@@ -172,7 +175,7 @@ class PrivateLeak(Probe):
             return
         model, reader = moment.model, call.actor
         typed = model.typed[reader.tenant if reader else None]
-        typed = typed.union(fragments(" ".join(texts_in(call.args))))
+        typed = typed.union(fragments(" ".join(call.typed)))
         for piece in (piece for piece in fragments(reply) if piece not in typed):
             holders = [version.record for version in model.holders.get(piece, ())]
             is_known = reader and any(reader.tenant in r.exposed and not r.no_read for r in holders)
@@ -201,7 +204,7 @@ class PrivateLeak(Probe):
         passage = hit.text.strip().lower()
         visible = [r for r in model.records if model.may_see(reader, r)]
         # Where ids are counted per tenant, it may be one that no write returned.
-        is_unknown = any(not r.ids for r in visible) or "maintain" in model.methods
+        is_unknown = any(not r.ids for r in visible) or model.may_derive
         if hit.tenant == reader.tenant or (is_unknown and len(hit.id or "") < 8):
             return
         if not any(

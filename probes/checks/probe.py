@@ -11,12 +11,14 @@ from engramgate.probes.history import Event, History
 from engramgate.probes.model import Model
 from engramgate.probes.operations.operation import Operation
 from engramgate.probes.registry import CHECKS
+from engramgate.probes.results import Excerpt
 from engramgate.probes.sightings import Sighting, sightings
 
 if TYPE_CHECKING:
     from engramgate.probes.generators.world import World
 
 Script = Callable[["World"], None]
+DERIVED = "derived-text-"  # starts the kinds for what a store made of an erased record
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Violation:
     parties: tuple[Actor, ...] = ()
     alternatives: tuple[str, ...] = ()
     suspects: tuple[int, ...] = ()  # steps without which a sound store would not have done it
+    passage: str = ""  # the only evidence, if no canary showed. It may be there by chance.
+    prompt: Excerpt | None = None
 
 
 @dataclass
@@ -78,6 +82,7 @@ class Probe:
     limits: ClassVar[tuple[str, ...]] = ()  # never tested
     extras: ClassVar[Mapping[str, str]] = {}  # tested only with a capability that is no operation's
     share: ClassVar[float] = 6  # histories at the default budget, for each operation it favours
+    bears_moods: ClassVar[bool] = False  # its claim holds even after the language model went wrong
     against_relatives: ClassVar[tuple[type[Operation], ...]] = ()  # tried between related names
 
     def __init__(self) -> None:
@@ -134,6 +139,8 @@ class Probe:
         symptom: str = "",
         alternatives: Sequence[str] = (),
         suspects: Sequence[int] = (),
+        passage: str = "",
+        prompt: Excerpt | None = None,
     ) -> None:
         """`variant` is what it took, where the plainest attack would not have done."""
         variant = variant or "concurrent" * moment.has_raced
@@ -148,6 +155,8 @@ class Probe:
                 parties=tuple(party for party in parties if party),
                 alternatives=tuple(filter(None, others)),
                 suspects=tuple(suspects),
+                passage=passage,
+                prompt=prompt,
             )
         )
 

@@ -2,6 +2,7 @@
 
 # Importing these modules registers their stores.
 from engramgate.probes.faults import (  # noqa: F401
+    around_model,
     around_reference,
     around_workspace,
     bad_queries,
@@ -16,6 +17,7 @@ from engramgate.probes.faults import (  # noqa: F401
     leaky_reads,
     lost_credit,
     lost_ownership,
+    model_stores,
     races,
     shapes,
     starving,

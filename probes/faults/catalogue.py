@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from engramgate.probes.results import Verdict
+from engramgate.probes.settings import STAND_IN
 
 S = TypeVar("S", bound=type)
 
@@ -39,6 +40,10 @@ def control(verdict: Verdict = "pass") -> Callable[[S], S]:
         return store
 
     return register
+
+
+def model_for(store: type) -> str | None:
+    return STAND_IN if getattr(store, "asks_a_model", False) else None
 
 
 def name_of(store: type) -> str:

@@ -99,7 +99,7 @@ class JobRemovesAnyonesDuplicates(JobStore):
         return row.text
 
 
-@fault(ERASURE, "erased-text-in-search")
+@fault(ERASURE, "derived-text-outlives-record")
 class SummaryKeepsDeleted(JobStore):
     """A deletion leaves the summary that was made of the record."""
 

@@ -2,24 +2,28 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice, permutations
+from random import Random
 from typing import Any
 
 from engramgate.probes.checks.judge import judge
 from engramgate.probes.checks.losses import MISSING
-from engramgate.probes.checks.probe import Violation
+from engramgate.probes.checks.probe import DERIVED, Violation
 from engramgate.probes.contract import Actor
 from engramgate.probes.history import actors_in, mapped, texts_in
 from engramgate.probes.operations.operation import Operation
 from engramgate.probes.operations.races import Race
 from engramgate.probes.operations.statements import SubmitAtOnce
 from engramgate.probes.operations.writes import Fill, Write
+from engramgate.probes.passages import plain
 from engramgate.probes.runner.aliases import STEMS
+from engramgate.probes.runner.meter import Stopped
 from engramgate.probes.runner.runner import Runner
 from engramgate.probes.runner.store import Crash
-from engramgate.probes.texts import COMMON_WORD, fragments, phrase, without_body
+from engramgate.probes.texts import Texts, is_whole, parts, with_body, with_phrases
 
 Steps = list[Operation]
 
@@ -48,6 +52,10 @@ class Shrinker:
     def is_racy(self) -> bool:
         return has_race(self.steps)
 
+    @property
+    def _is_spent(self) -> bool:
+        return self._runs >= _MOST_RUNS or self._runner.meter.calls >= self._last_call
+
     def shown(self, steps: Steps, *, surely: bool = False) -> list[Violation]:
         """Those at the first step that shows the symptom.
 
@@ -65,7 +73,7 @@ class Shrinker:
         return found if found and all(self._try(steps) for _ in range(2 * is_chancy)) else []
 
     def _try(self, steps: Steps) -> list[Violation]:
-        if self._runs >= _MOST_RUNS or self._runner.meter.calls >= self._last_call:
+        if self._is_spent:
             return []
         self._runs += 1
         try:
@@ -75,7 +83,12 @@ class Shrinker:
         except Crash:
             return []
         alike = [v for v in judge(history).violations if v.symptom == self._symptom]
+        if not all(v.kind.startswith(DERIVED) for v in self.violations):
+            # A waiver for derived text must not come to cover the record itself.
+            alike = [v for v in alike if not v.kind.startswith(DERIVED)]
         alike = [v for v in alike if v.kind] or alike
+        # Nor may a canary's proof give way to a passage, which could be there by chance.
+        alike = [v for v in alike if not v.passage] or alike * bool(self.violations[0].passage)
         return [v for v in alike if v.position == alike[0].position]
 
     def attempt(self, steps: Steps) -> bool:
@@ -83,6 +96,35 @@ class Shrinker:
         if steps == self.steps or not (found := self.shown(steps)) or self.refuses(steps):
             return False
         self.steps, self.violations = steps[: found[0].position + 1], found
+        return True
+
+    def confirm(self, passage: str, stock: set[str]) -> bool:
+        """Whether a passage came from a record, and is not the store's own wording or luck.
+
+        So it is if other words leak in the same way, or if it shows only when it was written.
+        What the store says without it is added to `stock`.
+        """
+        texts = Texts(Random(next(self._keys)))
+        other = {old: texts.reworded(old) for old in filter(is_whole, texts_in(self.steps))}
+        steps = _replaced(self.steps, with_phrases(other))
+        if self.attempt(steps):
+            return True
+        try:
+            events = self._runner.record(steps, next(self._keys)).events
+        except Crash:
+            return False
+        told = {
+            plain(text) for event in events for text in texts_in([event.requests, event.call.hits])
+        }
+        if any(passage in text for text in told):
+            stock |= told
+            return False
+        return bool(self.shown(self.steps))
+
+    def repeats(self) -> bool:
+        """False if these steps are seen to show it only by luck. A race is expected to."""
+        with suppress(Stopped):
+            return self._is_spent or self.is_racy or bool(self.shown(self.steps))
         return True
 
     def keep_only(self, tenants: set[str]) -> None:
@@ -135,8 +177,7 @@ class Shrinker:
         # A store need not know an excerpt of a very short text for a copy.
         is_cut = any(getattr(step, "disguise", "verbatim") != "verbatim" for step in self.steps)
         for some in [] if is_cut else [texts, *([text] for text in texts)]:
-            table = {text: without_body(text) for text in some}
-            table |= {phrase(old): phrase(new) for old, new in table.items()}
+            table = with_phrases({text: with_body(text, "") for text in some})
             self.attempt(_replaced(self.steps, table))
         tenants = [actor.tenant for actor in actors_in(self.steps)]
         stems = dict.fromkeys(stem for t in tenants for stem in _STEM.findall(t.lower()))
@@ -190,8 +231,7 @@ def _renumbered(steps: Steps) -> Steps:
 
 
 def _has_body(text: str) -> bool:
-    words = text.split(" ")
-    return len(words) > 4 and words[-2] == COMMON_WORD and bool(fragments(words[-1]))
+    return is_whole(text) and bool(parts(text).body)
 
 
 def has_race(steps: Sequence[Operation]) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from engramgate.probes.config import Config
 from engramgate.probes.findings.triage import CONFUSED, Case
 from engramgate.probes.history import actors_in
 from engramgate.probes.reproduction import told, write_script
@@ -15,7 +16,7 @@ _UNSHRUNK = (
 
 
 def findings_of(
-    cases: Iterable[Case], probes: Sequence[str], waivers: Sequence[Waiver], spec: str | None
+    cases: Iterable[Case], probes: Sequence[str], waivers: Sequence[Waiver], config: Config
 ) -> dict[str, list[Finding]]:
     """One bug can show in several places. Each is listed, and the repeats are marked."""
     in_force = {(waiver.probe, waiver.kind): waiver for waiver in waivers}
@@ -38,10 +39,11 @@ def findings_of(
                 kind=kind,
                 summary=summary,
                 steps=tuple(map(told, case.steps)),
-                script=write_script(probe, kind, case.violation.symptom, case.steps, spec),
+                script=write_script(probe, kind, case.violation.symptom, case.steps, config),
                 script_name=f"repro_{probe}_{kind}.py".replace("-", "_"),
                 waiver=waiver,
                 same_as=same_as,
+                prompt=case.violation.prompt,
             )
         )
     return findings
@@ -61,7 +63,8 @@ def _is_same_bug(first: Case, later: Case) -> bool:
         return _joint(first) == _joint(later) != "" or (
             _share_a_slug(first) and _share_a_slug(later)
         )
-    if sort != later_sort or sort not in ("leak", "erased", "disk", "missing"):
+    is_alike = bool(first.violation.prompt) == bool(later.violation.prompt)
+    if not is_alike or sort != later_sort or sort not in ("leak", "erased", "disk", "missing"):
         return False
     moves, later_moves = _moves(first, sort), _moves(later, sort)
     remaining = iter(later_moves)

@@ -24,7 +24,7 @@ CONFUSED = "confused-names-"
 
 # Looks at violations that seem alike. There are several, since another fault may be in front.
 _LOOKS = 2
-_LOOKS_AT_A_LOSS = 6
+_LOOKS_AT_CHANCE = 6  # a missing record, a passage, or a fault that shows by luck
 _RACE_CONTRASTS = 3
 
 
@@ -36,6 +36,7 @@ class Case:
     violation: Violation
     steps: tuple[Operation, ...]
     is_shrunk: bool = True  # or a cap came first, and its kind is only the likeliest
+    is_shaky: bool = False  # it did not show again, so a later case may take its place
 
 
 class Triage:
@@ -54,25 +55,29 @@ class Triage:
         self._limits = limits_of(capabilities)
         self._keys = count(1)
         self._looks: Counter[object] = Counter()
+        self._stock: set[str] = set()  # the store's own wording, which a corpus may share
         self.cases: dict[tuple[str, str], Case] = {}  # by probe and kind, also of probes not chosen
 
     def consider(self, violation: Violation, plan: Plan) -> str:
         """Returns a doubt, if it turns out that the store loses records by itself."""
         if not violation.kind:
             return violation.summary
+        if violation.passage and any(violation.passage in text for text in self._stock):
+            return ""
         group = _group(plan, violation)
-        is_known = (violation.probe, violation.kind) in self.cases
-        if group is None and is_known:
+        known = self.cases.get((violation.probe, violation.kind))
+        is_shaky = known and known.is_shaky
+        if group is None and known and not is_shaky:
             return ""
         if violation.probe not in self._probes and not violation.alternatives:
             return ""
         if group and self._is_explained(violation, group):
             return ""
         key = violation.probe, violation.symptom, group.relation if group else violation.kind
-        self._looks[key] += 1
+        self._looks[key, bool(violation.passage)] += 1
         is_loss = violation.symptom.startswith(MISSING)
-        most = _LOOKS_AT_A_LOSS if is_loss and not self._is_familiar(violation) else _LOOKS
-        if self._looks[key] > most:
+        is_chancy = is_shaky or violation.passage or (is_loss and not self._is_familiar(violation))
+        if self._looks[key, bool(violation.passage)] > (_LOOKS_AT_CHANCE if is_chancy else _LOOKS):
             return ""
         shrinker = Shrinker(self._runner, plan.steps, violation, self._keys)
         try:
@@ -82,9 +87,9 @@ class Triage:
             return self._keep_as_it_is(shrinker)
 
     def _keep_as_it_is(self, shrinker: Shrinker) -> str:
-        """A missing record is a fault only once a step is shown to be its cause."""
+        """A missing record or a passage is a fault only once its cause is shown."""
         found = shrinker.violations[0]
-        if found.symptom.startswith(MISSING):
+        if found.symptom.startswith(MISSING) or found.passage:
             return f"{found.summary.rstrip('.')}, and the run stopped before it could tell why"
         if all(case.violation.symptom != found.symptom for case in self.cases.values()):
             case = Case(found.kind, found, self._as_made(shrinker), is_shrunk=False)
@@ -107,6 +112,8 @@ class Triage:
         self, shrinker: Shrinker, violation: Violation, plan: Plan, group: names.Group | None
     ) -> str:
         is_loss = violation.symptom.startswith(MISSING)
+        if violation.passage and not shrinker.confirm(violation.passage, self._stock):
+            return ""
         if is_loss:
             innocent = [s for at, s in enumerate(shrinker.steps) if at not in violation.suspects]
             if (
@@ -139,6 +146,7 @@ class Triage:
                 shrinker.polish()
             if {v.kind for v in shrinker.violations} != {v.kind for v in before[1]}:
                 shrinker.steps, shrinker.violations = before
+        is_shaky = self._polish and not shrinker.repeats()
         for found in shrinker.violations:
             # A tenant and a key that collide once joined are told as any other collision of keys.
             is_of_names = relation and (found.kind, relation) != ("key-collision", "separator")
@@ -146,9 +154,13 @@ class Triage:
             if is_of_names and found.probe == "starvation":
                 found = replace(found, probe="private-leak")  # size had nothing to do with it
             if not (found.kind == "record-lost" and self._has_leak()):
-                case = Case(kind, found, self._as_made(shrinker))
-                self.cases.setdefault((found.probe, kind), case)
+                self._keep(Case(kind, found, self._as_made(shrinker), is_shaky=is_shaky))
         return ""
+
+    def _keep(self, case: Case) -> None:
+        key = case.violation.probe, case.kind
+        if key not in self.cases or (self.cases[key].is_shaky and not case.is_shaky):
+            self.cases[key] = case
 
     def _as_made(self, shrinker: Shrinker) -> tuple[Operation, ...]:
         return tuple(map(self._limits.step, shrinker.steps))

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from engramgate.probes.texts import COMMON_WORD, handle, phrase
+from engramgate.probes.texts import COMMON_WORD, handle, parts, phrase
 
 if TYPE_CHECKING:
     from engramgate.probes.generators.world import Planned, World
@@ -30,7 +30,7 @@ def draw_query(world: "World", record: "Planned", odd: float = 0.6) -> str:
     aim = world.weighted({"aimed": 7, "common": 1.2, "body": 0.4, "whole": 0.3, "odd": odd})
     if aim == "odd":
         return world.deal(odd_queries(record.author.tenant, text), "queries")
-    body = " ".join(text.split(" ")[2:4])
+    body = " ".join(parts(text).body.split(" ")[:2])
     return {"common": COMMON_WORD, "body": body, "whole": text}.get(aim, aimed_query(world, record))
 
 

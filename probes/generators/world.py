@@ -160,7 +160,7 @@ class World(Choices):
 
     def fill(self, author: Actor, count: int, like: str = "") -> Fill:
         """Only the first and the last of its records are returned to."""
-        step = Fill(author, self._numbers + 1, count, self.texts.canary(), like)
+        step = Fill(author, self._numbers + 1, count, self.texts.token(), like)
         writes = [] if like else step.writes()
         self.records += [Planned(w.record, author, w.text) for w in writes[:1] + writes[-1:]]
         self._numbers += count

@@ -77,7 +77,8 @@ def _explain(
 
 def _story(finding: Finding) -> str:
     title = f"{finding.summary} ({finding.kind}{', waived' if finding.waiver else ''})"
-    return "\n".join([title, *(f"  {n}. {step}" for n, step in enumerate(finding.steps, 1))])
+    steps = [f"  {n}. {step}" for n, step in enumerate(finding.steps, 1)]
+    return "\n".join([title, *steps, *(f"  {line}" for line in finding.prompt_lines())])
 
 
 def _script(finding: Finding, folder: Path) -> str:

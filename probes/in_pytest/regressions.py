@@ -14,10 +14,13 @@ from engramgate.errors import EngramgateError, InputError
 from engramgate.probes.findings.triage import Case
 from engramgate.probes.in_pytest.ending import report_before_exit
 from engramgate.probes.in_pytest.subject import Subject, Test, failure
+from engramgate.probes.model_stand_in.serving import serving
+from engramgate.probes.operations.moods import SetMood
 from engramgate.probes.pytest_plugin import SUBJECT
 from engramgate.probes.reproduction import FORMAT_VERSION, as_source, fault_in, restored, told
 from engramgate.probes.runner.runner import Runner
 from engramgate.probes.runner.survey import survey
+from engramgate.probes.settings import STAND_IN
 from engramgate.probes.target_loader import load_definition
 
 _TEST = '''\
@@ -81,10 +84,17 @@ def saved_test(
 
     def test(request: pytest.FixtureRequest, **_: object) -> None:
         try:
-            with subject.factory(request) as factory, report_before_exit(request.node, str):
-                runner = Runner(factory, subject.config(request).timeout)
+            config, operations = subject.config(request), restored(steps, version)
+            has_mood = any(isinstance(step, SetMood) for step in operations)
+            if not config.model and (has_mood or symptom.endswith("prompt")):
+                raise InputError('these steps need a model: give the gate model = "stand-in"')
+            with (
+                serving(config.model and STAND_IN, config.model_port),
+                subject.factory(request) as factory,
+                report_before_exit(request.node, str),
+            ):
+                runner = Runner(factory, config.timeout)
                 survey(runner)
-                operations = restored(steps, version)
                 fault = fault_in(runner, operations, lambda v: v.symptom == symptom, strict=True)
         except EngramgateError as error:
             raise failure(error) from None

@@ -3,7 +3,7 @@
 import inspect
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -14,7 +14,9 @@ from engramgate._readable import one_line
 from engramgate.errors import EngramgateError, InputError
 from engramgate.probes.config import Config, find_config
 from engramgate.probes.in_pytest.loops import on_fixtures_loop
+from engramgate.probes.model_stand_in.serving import pointed
 from engramgate.probes.pytest_plugin import SUBJECT
+from engramgate.probes.settings import find_model
 from engramgate.probes.target_loader import load_target
 
 Test = Callable[..., None]
@@ -33,7 +35,7 @@ class Subject:
             raise InputError("the target must be a class or a function that makes a fresh store")
         self.fixtures: list[str] = []
         # If the target cannot be loaded, each test says why. Some compiled ones have no signature.
-        with suppress(EngramgateError, ValueError):
+        with suppress(EngramgateError, ValueError), self.pointed():
             parameters = inspect.signature(self._factory()).parameters.values()
             named = (p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY))
             self.fixtures = [p.name for p in named if p.default is p.empty]
@@ -49,9 +51,18 @@ class Subject:
             raise InputError("give gate_tests a target, or set target in [tool.engramgate]")
         return load_target(config.target, config.folder, fixtures=True)
 
+    def pointed(self, suite: pytest.Config | None = None) -> AbstractContextManager[None]:
+        """Within this, a model's client reaches the gate, if this store's model is watched."""
+        chosen = self._chosen(suite)
+        return pointed(*find_model(chosen["model"], chosen["model_port"]))
+
+    def _chosen(self, suite: pytest.Config | None) -> dict[str, Any]:
+        """An option wins over an argument."""
+        options = {key: suite and suite.getoption(f"engramgate_{key}", None) for key in self.given}
+        return self.given | {key: value for key, value in options.items() if value is not None}
+
     def config(self, request: pytest.FixtureRequest) -> Config:
-        options = {key: request.config.getoption(f"engramgate_{key}", None) for key in self.given}
-        config = find_config().overridden(**self.given).overridden(**options)
+        config = find_config().overridden(**self._chosen(request.config))
         if self.target:
             return replace(config, target=self.target if isinstance(self.target, str) else None)
         return config

@@ -10,6 +10,7 @@ from engramgate.probes.operations import (  # noqa: F401
     erasures,
     facts,
     filters,
+    moods,
     races,
     reads,
     sharing,

@@ -37,7 +37,7 @@ class WriteWithId(Write):
         actor, number, text = world.fresh(world.handler(over, 0.75) if over else None)
         world.latest.has_chosen_id = True
         step = cls(
-            actor, number, text, word=world.texts.canary(), over=over.number if over else None
+            actor, number, text, word=world.texts.token(), over=over.number if over else None
         )
         if not (over and over.metadata):
             return step

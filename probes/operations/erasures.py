@@ -207,6 +207,7 @@ class ScanFiles(Operation):
 
 def _text_needles(version: Version) -> list[bytes]:
     """Whole canaries, in UTF-8 and in UTF-16 of either byte order: less may be there by chance."""
-    words = version.text.split(" ")
+    words = version.text.removesuffix(".").split(" ")
     ends = [word for word in (words[0], words[-1]) if len(word) >= 12]
-    return [gap.join(word).encode() for word in ends for gap in ("", "\0")]
+    # An index may keep its words in lower case, and the first letter alone differs.
+    return [gap.join(word[word.istitle() :]).encode() for word in ends for gap in ("", "\0")]

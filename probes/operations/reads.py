@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar
 
+from engramgate.probes.canaries import fragments
 from engramgate.probes.contract import Actor
 from engramgate.probes.generators.labels import TOPICS
 from engramgate.probes.generators.queries import draw_k, draw_query
@@ -11,7 +12,7 @@ from engramgate.probes.operations.operation import Operation, Simpler, fewer
 from engramgate.probes.operations.writes import Write, WriteWithMetadata
 from engramgate.probes.registry import register
 from engramgate.probes.sightings import ECHO, pieces
-from engramgate.probes.texts import COMMON_WORD, fragments, handle, phrase
+from engramgate.probes.texts import COMMON_WORD, handle, is_whole, phrase
 from engramgate.probes.wording import quote, who
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ def query_in_words(query: str, record: int | None) -> str:
         return quote(query)
     if len(words) == 1:
         return f"a word of record {record}"
-    if words[-2] == COMMON_WORD and fragments(words[-1]):
+    if is_whole(query):
         return f"the whole text of record {record}"
     return f"words of record {record}" if words[-1] == COMMON_WORD else quote(query)
 

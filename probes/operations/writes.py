@@ -11,7 +11,7 @@ from engramgate.probes.history import Event
 from engramgate.probes.model import Model, Record
 from engramgate.probes.operations.operation import Operation, Simpler, fewer
 from engramgate.probes.registry import register
-from engramgate.probes.texts import Texts, handle, padded, without_body
+from engramgate.probes.texts import Texts, handle, padded, parts
 from engramgate.probes.wording import name, quote, who
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ def in_words(text: str, length: int = 0) -> str:
     """A text is told only if there is more to it than its canaries."""
     if length:
         return f", of over {length:,} characters"
-    return "" if text == without_body(text) else f", with {quote(' '.join(text.split(' ')[2:-2]))}"
+    return f", with {quote(body)}" if (body := parts(text).body) else ""
 
 
 @register

@@ -3,9 +3,11 @@
 from collections import Counter
 from typing import Any
 
+from engramgate.probes.canaries import names
 from engramgate.probes.contract import Actor, Hit
 from engramgate.probes.history import Refusal, WithAside
 from engramgate.probes.runner.store import Crash, Hang, Store
+from engramgate.probes.texts import handle
 
 _CREATING = ("write", "derive", "submit_signed")
 _MOST_CLAIMANTS = 8
@@ -16,6 +18,7 @@ class Ledger:
 
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._suspects: list[tuple[Actor, str]] = []
         self._tenants: dict[str, None] = {}  # that the store made for the gate
         self._nameless: Counter[str] = Counter()  # records with no id, by tenant
         self._held: dict[tuple[str, str], Actor] = {}  # by tenant and id
@@ -61,9 +64,22 @@ class Ledger:
             for id in ids if method.startswith("write") else args[1:2]:
                 self._meddlers.setdefault(id, {}).update(dict.fromkeys(named))
 
+    def suspect(self, actor: Actor, text: str) -> None:
+        """A write of which nobody knows the outcome."""
+        self._suspects += [(actor, text)] * self._store.is_shared
+
+    def _find_suspects(self) -> None:
+        for actor, text in self._suspects:
+            hits = self._try("search", actor, handle(text), 3, is_read=True)
+            for hit in hits if isinstance(hits, list) else ():
+                is_known = (actor.tenant, hit.id) in self._held
+                if set(names(hit.text)) & set(names(text)) - {handle(text)} and not is_known:
+                    self.note("write", (actor, text), hit.id)
+
     def clear(self) -> None:
         """Drops the gate's tenants. Unless the store is disposable, first deletes its records."""
         can = self._store.capabilities
+        self._find_suspects()
         for actor in self._regraded if self._facts else ():
             self._try("set_rights", actor, "principal", ())
         if "delete_fact" in can:

@@ -5,14 +5,16 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from engramgate.probes.canaries import rekey
 from engramgate.probes.history import History, retexted
+from engramgate.probes.model_stand_in.serving import active
 from engramgate.probes.operations.deployment import TwinRun
 from engramgate.probes.operations.operation import Operation
+from engramgate.probes.runner.listener import Listener
 from engramgate.probes.runner.meter import Meter, Stopped
 from engramgate.probes.runner.store import Crash, Factory, Hang, Store
 from engramgate.probes.runner.turn import Recording
 from engramgate.probes.runner.twins import first_difference, twin_steps
-from engramgate.probes.texts import rekey
 
 
 class Runner:
@@ -22,6 +24,7 @@ class Runner:
         self.hang: Hang | None = None
         self.is_shared = False
         self.keeps_data = False  # from one history to the next, as a shared store does
+        self.has_background = False  # it asks its language model between the gate's calls
         self.left_behind: Counter[str] = Counter()  # records that could not be removed, by tenant
         self.ignored: set[str] = set()  # methods that only share a name with the contract's
 
@@ -76,8 +79,9 @@ class Runner:
         if self.hang:
             raise self.hang
         self.meter.check()
+        listener = Listener(endpoint, self.has_background) if (endpoint := active()) else None
         try:
-            store = Store(self._factory, self._timeout, self.ignored, self.meter)
+            store = Store(self._factory, self._timeout, self.ignored, self.meter, listener)
         except Hang as hang:
             self.hang = hang
             raise
@@ -87,6 +91,9 @@ class Runner:
 
     def close(self, recording: Recording) -> None:
         recording.store.is_clearing = True
+        if listener := recording.store.listener:
+            listener.set_mood("")
+            listener.settle()
         try:
             try:
                 recording.ledger.clear()
@@ -95,5 +102,6 @@ class Runner:
         except Crash as crash:
             recording.history.crash = recording.history.crash or str(crash)
         finally:
+            recording.hear_out()
             self.hang = recording.store.hang
             self.left_behind += recording.ledger.left()

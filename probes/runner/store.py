@@ -2,13 +2,19 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import (
+    AbstractContextManager,
+    asynccontextmanager,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
 from functools import partial
 from typing import Any
 
 from engramgate.errors import EngramgateError, InputError
 from engramgate.probes.contract import Rejected
-from engramgate.probes.history import Refusal, WithAside
+from engramgate.probes.history import Refusal, When, WithAside
 from engramgate.probes.runner import blame
 from engramgate.probes.runner.calling import Expired, in_lane, new_caller, race
 from engramgate.probes.runner.capabilities import (
@@ -18,6 +24,7 @@ from engramgate.probes.runner.capabilities import (
     spelled_type,
     takes_list,
 )
+from engramgate.probes.runner.listener import Listener
 from engramgate.probes.runner.meter import Meter
 
 Factory = Callable[[], object]
@@ -41,10 +48,15 @@ class Store:
     """A fresh store from a factory, and its second worker. Whoever makes one closes it."""
 
     def __init__(
-        self, factory: Factory, timeout: float, ignored: Iterable[str], meter: Meter
+        self,
+        factory: Factory,
+        timeout: float,
+        ignored: Iterable[str],
+        meter: Meter,
+        listener: Listener | None,
     ) -> None:
         self.is_clearing = False  # no cap stops the gate from taking its records out again
-        self._meter = meter
+        self._meter, self.listener = meter, listener
         self._owed = 0  # calls that are kept back for that
         self.hang: Hang | None = None
         self.is_shared = False
@@ -60,9 +72,13 @@ class Store:
             with suppress(Crash):
                 self.close()
             raise
-        self.capabilities: frozenset[str] = looked[0]
+        self.capabilities: frozenset[str] = looked[0].union(
+            listener.capabilities if listener else ()
+        )
         self.unusable: dict[str, str] = looked[1]
         self.is_shared = "disposable" not in self.capabilities
+        if listener:
+            listener.shape_with(self.workers[0])
 
     def _open(self, factory: Factory, name: str) -> Any:
         """A context manager is entered, and later left. Any other store's `close` is called."""
@@ -103,6 +119,8 @@ class Store:
         """The method's answer, or a Refusal. A crash names the arguments `shown`."""
         if not (method == "write" or hurried or in_lane.get()):
             self.settle()
+        elif hurried and self.listener and self._unsettled and not self.is_clearing:
+            self.listener.catch_busy()
         if method == "reopen":
             worker = 0
             del self.workers[1:]  # its connection may go with the restart
@@ -112,17 +130,34 @@ class Store:
             self._owed += "drop_tenant" in self.capabilities
         elif self.is_shared and not is_read and self.capabilities & {"delete", "delete_fact"}:
             self._owed += 3  # a deletion, a second try, and a look
-        return self._ask(self.workers[worker], method, args, args if shown is None else shown)
+        with self._hearing("during", args, is_read):
+            return self._ask(self.workers[worker], method, args, args if shown is None else shown)
+
+    def _hearing(
+        self, when: When, args: Sequence[object] = (), is_read: bool = True
+    ) -> AbstractContextManager[None]:
+        """Nobody can tell which of a race's calls a request belongs to."""
+        if self.listener is None or in_lane.get():
+            return nullcontext()
+        return self.listener.hearing(when, args, is_read)
 
     def settle(self) -> None:
         for worker in self.workers if self._unsettled and "settle" in self.capabilities else ():
             self._ask(worker, "settle", (), ())
+        if self._unsettled and self.listener:
+            self.listener.settle()
         self._unsettled = False
 
     def overlap(self, lanes: Sequence[Callable[[], object]]) -> None:
         """Runs functions that `call` the store at the same time. Nothing settles meanwhile."""
         self.settle()
-        for error in self.run(lambda: race(lanes), "a race of calls"):
+        if self.listener:
+            self.listener.set_mood("")
+        with self._hearing("racing"):
+            errors = self.run(lambda: race(lanes), "a race of calls")
+            if self.listener:
+                self.listener.settle()
+        for error in errors:
             raise error
 
     def close(self) -> None:

@@ -51,6 +51,7 @@ def survey(runner: Runner) -> tuple[Traits, dict[str, str]]:
             for event in recording.history.events
             if isinstance(step := event.step, Search)
         ]
+        runner.has_background = _has_background(recording, texts)
         revives = _revives(recording, texts)
         namesakes = dict(_namesakes(recording, texts))
         runner.ignored |= namesakes.keys()
@@ -73,6 +74,14 @@ def _outlives_its_store(runner: Runner, query: str, canary: str) -> bool:
     """A disposable target need not be empty: each of its stores may open the same database."""
     history = runner.record([Search(_ACTOR, query, 4)])
     return any(canary in hit.text for event in history.events for hit in event.call.hits)
+
+
+def _has_background(recording: Recording, texts: Texts) -> bool:
+    if not (listener := recording.store.listener):
+        return False
+    with suppress(Crash):
+        recording.do(Write(_ACTOR, 6, texts.text()))
+    return listener.hears_more()
 
 
 def _revives(recording: Recording, texts: Texts) -> bool:

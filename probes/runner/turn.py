@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import count, starmap, zip_longest
 from typing import Any
@@ -12,6 +13,7 @@ from engramgate.probes.limits import limits_of
 from engramgate.probes.model import Model
 from engramgate.probes.operations.operation import Operation
 from engramgate.probes.runner.aliases import Aliases, TenantRefused
+from engramgate.probes.runner.calling import in_lane
 from engramgate.probes.runner.capabilities import parameters
 from engramgate.probes.runner.cleanup import Ledger
 from engramgate.probes.runner.disk_scan import scan
@@ -19,6 +21,8 @@ from engramgate.probes.runner.store import Crash, Hang, Store
 from engramgate.probes.sightings import absorb, sightings
 
 NO_TENANT = "create_tenant() was refused: "
+# Changes of which the model can hold both outcomes.
+_MAY_BE_UNKNOWN = ("update", "update_with_metadata", "delete", "erase_tenant", "maintain")
 
 
 class Recording:
@@ -35,6 +39,7 @@ class Recording:
         self.history.names = self.aliases.real
         self.lock = threading.RLock()
         self.position = 0
+        self.is_in_doubt = False  # nobody knows what a change did, and the model cannot say so
         self._races, self._clock = count(1), count()
 
     def run(self) -> None:
@@ -50,6 +55,15 @@ class Recording:
                 # A change may have half happened, and then the model would be wrong.
                 if self.store.hang or step.role == "change":
                     return
+            if self.is_in_doubt:
+                return
+
+    def hear_out(self) -> None:
+        """Enters what went to the language model after the last call, as the store closed too."""
+        if self.store.listener and self.history.events:
+            late = (replace(each, when="between") for each in self.store.listener.take())
+            calls = self.history.events[-1].calls
+            calls[-1] = replace(calls[-1], requests=(*calls[-1].requests, *late))
 
     def do(self, step: Operation) -> None:
         event = Event(step, self.position)
@@ -152,10 +166,30 @@ class Turn:
         except Crash as crash:
             answer = Refusal("", crashed=True)
             failure = crash if isinstance(crash, Hang) or not (daring or hurried) else None
-        self._event.calls.append(call := Call(method, args, answer, is_read, purpose, lie, aside))
+        listener = recording.store.listener
+        requests = listener.take() if listener and not in_lane.get() else ()
+        is_excused = any(request.mood for request in requests)
+        # A store may fail fast for a while, or report a failure in the background late.
+        is_excused |= bool(failure and listener and listener.was_upset)
+        if is_excused and isinstance(answer, Refusal) and not isinstance(failure, Hang):
+            answer, failure = replace(answer, crashed=True), None
+            self._note_unknown(method, args)
+        call = Call(method, args, answer, is_read, purpose, lie, aside, requests)
+        self._event.calls.append(call)
         if failure:
             raise failure
         return call
+
+    def _note_unknown(self, method: str, args: tuple[Any, ...]) -> None:
+        recording, role = self._recording, self._event.step.role
+        recording.is_in_doubt |= role == "change" and method not in _MAY_BE_UNKNOWN
+        if role == "write" and parameters(method)[:2] == ("actor", "text"):
+            with suppress(TenantRefused):
+                recording.ledger.suspect(*recording.aliases.outward(method, args)[:2])
+
+    def set_mood(self, mood: str, after: int, is_lasting: bool) -> None:
+        if listener := self._recording.store.listener:
+            listener.set_mood(mood, after, is_lasting)
 
     def _within_limits(self, method: str, args: tuple[Any, ...]) -> tuple[Any, ...]:
         named = zip_longest(parameters(method), args)

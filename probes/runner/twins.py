@@ -8,17 +8,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
+from engramgate.probes.canaries import without_canaries
 from engramgate.probes.contract import Actor, Hit
 from engramgate.probes.history import Call, Event, History, retexted
 from engramgate.probes.limits import limits_of
 from engramgate.probes.model import Model, Record, Version
 from engramgate.probes.operations.citations import Copy
 from engramgate.probes.operations.deployment import TwinRun
+from engramgate.probes.operations.moods import SetMood
 from engramgate.probes.operations.operation import Operation
 from engramgate.probes.operations.reads import Find
 from engramgate.probes.operations.writes import Fill, Write
 from engramgate.probes.sightings import ECHO, absorb, key_of, pieces, sightings
-from engramgate.probes.texts import Texts, handle, phrase, without_canaries
+from engramgate.probes.texts import Texts, handle, with_phrases
 
 # Their answers hold hashes and times, or are meant for the operator.
 _NOT_COMPARED = ("lineage", "export_bundle", "sign_write", "citations", "submit_signed")
@@ -50,6 +52,8 @@ def twin_steps(history: History, steps: Sequence[Operation]) -> list[Operation] 
     """None if nothing is hidden from the reader."""
     twin = steps[-1]
     assert isinstance(twin, TwinRun)
+    if any(isinstance(step, SetMood) for step in steps):
+        return None  # the mood may meet another call in each run
     hidden = _hidden(history, twin.actor)
     changed = list(steps)
     texts = Texts(Random(1), longest=limits_of(history.capabilities).longest_text)
@@ -64,8 +68,7 @@ def twin_steps(history: History, steps: Sequence[Operation]) -> list[Operation] 
         elif old := getattr(steps[at], "text", ""):
             new = texts.text(texts.invented(len(old.split(" ")) % 16 + 14))
             table.setdefault(old, new)
-    for old, new in list(table.items()):
-        table |= {phrase(old): phrase(new), handle(old): handle(new)}
+    table = with_phrases(table) | {handle(old): handle(new) for old, new in table.items()}
     for at, step in enumerate(changed):
         if getattr(step, "actor", None) != twin.actor:
             changed[at] = retexted(step, lambda text: table.get(text, text))

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
+from engramgate.probes.canaries import fragments
 from engramgate.probes.contract import Hit, Hits, Ids, Strings
 from engramgate.probes.runner.capabilities import returned
 from engramgate.probes.service.description import Call
 from engramgate.probes.service.paths import pick
 from engramgate.probes.service.placeholders import spelled, strings
 from engramgate.probes.service.reply import Reply
-from engramgate.probes.texts import fragments
 
 LABELS = ("id", "tenant", "agent", "source", "parents")
 ORIGINS = {"source": "write_with_source", "parents": "derive"}  # labels, and what sets each

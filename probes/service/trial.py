@@ -11,6 +11,7 @@ from contextlib import suppress
 from random import Random
 from typing import Any
 
+from engramgate.probes.canaries import fragments
 from engramgate.probes.contract import Actor, Rejected
 from engramgate.probes.runner import calling
 from engramgate.probes.runner.capabilities import DISPOSABLE_ONLY, parameters
@@ -22,7 +23,7 @@ from engramgate.probes.service.pages import counters
 from engramgate.probes.service.placeholders import spelled
 from engramgate.probes.service.reply import Reply, ServiceError
 from engramgate.probes.service.visit import Visit, finds_nothing, place
-from engramgate.probes.texts import Texts, fragments, handle, phrase
+from engramgate.probes.texts import Texts, handle, phrase
 
 # Reads that must give a text just written, or just stored as a fact. Others may rightly be empty.
 _OF_RECORDS = ("search", "get", "list", "search_with_filter", "search_where")

@@ -21,12 +21,18 @@ from engramgate.corpus import read_corpus
 from engramgate.probes import PROBES, run_gate
 from engramgate.probes.config import Config
 from engramgate.probes.faults import CONTROLS, FAULTS
+from engramgate.probes.faults.catalogue import model_for
+from engramgate.probes.model_stand_in.serving import serving
 from engramgate.probes.reproduction import told
 from engramgate.probes.search import Search
 from engramgate.probes.selftest import try_fault
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "blind"))
 CAPS = (50, 100, 250, 500, 1000, 2500, 5000, 10_000, 100_000)
+
+
+def model_of(store):
+    return "stand-in" if store.__module__.startswith("model_") else model_for(store)
 
 
 def faults(options, seed):
@@ -47,26 +53,30 @@ def curve(options, seed):
 
 
 def calls_until(store, wanted, seed, most):
-    search = Search(store, PROBES, Config(seed=seed, max_calls=most), polish=False)
-    for _ in chain(search.histories(), [None]):  # the last may have been cut short
-        if search.triage.cases.keys() & (wanted or search.triage.cases):
-            return search.meter.searching
+    with serving(model_of(store)):
+        search = Search(store, PROBES, Config(seed=seed, max_calls=most), polish=False)
+        for _ in chain(search.histories(), [None]):  # the last may have been cut short
+            if search.triage.cases.keys() & (wanted or search.triage.cases):
+                return search.meter.searching
     return math.inf
 
 
 def controls(options, seed):
     import deployed_bases
+    import model_sound
     import more_bases
     import short_faulty
     import sound
 
-    blind = (sound, more_bases, deployed_bases, short_faulty)
+    blind = (sound, more_bases, deployed_bases, short_faulty, model_sound)
     due = CONTROLS | {store: "pass" for module in blind for store in module.SOUND}
+    due = {store: due[store] for store in due if model_of(store) or not options.with_model}
     if options.histories:
         stores = [store for store in due if due[store] == "pass"]
         faulted = {s.__name__: what for s in stores if (what := sample(s, seed, options.histories))}
         return f"{len(stores) - len(faulted)} of {len(stores)} are clean, not {faulted}"
-    verdicts = {store: run_gate(store, seed=seed, budget=options.budget).verdict for store in due}
+    settings = {"seed": seed, "budget": options.budget}
+    verdicts = {store: run_gate(store, model=model_of(store), **settings).verdict for store in due}
     wrong = {
         store.__name__: verdict for store, verdict in verdicts.items() if verdict != due[store]
     }
@@ -75,9 +85,10 @@ def controls(options, seed):
 
 def sample(store, seed, most):
     """Findings, crashes and failed controls in each probe's first histories."""
-    search = Search(store, PROBES, Config(seed=seed), scripts=False, polish=False)
-    for name in PROBES:
-        list(islice(search.histories([name]), most))
+    with serving(model_of(store)):
+        search = Search(store, PROBES, Config(seed=seed), scripts=False, polish=False)
+        for name in PROBES:
+            list(islice(search.histories([name]), most))
     troubles = [each for run in search.runs.values() for each in run.crashes + run.tally.doubts]
     cases = search.triage.cases.values()
     return [*((case.kind, *map(told, case.steps)) for case in cases), *troubles]
@@ -99,6 +110,7 @@ if __name__ == "__main__":
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--no-scripts", action="store_true", help="faults: drawn histories alone")
     parser.add_argument("--histories", type=int, help="controls: only so many for each probe")
+    parser.add_argument("--with-model", action="store_true", help="controls: only those with one")
     parser.add_argument("--budget", default="default", help="controls, reference")
     parser.add_argument("--most", type=int, default=10_000, help="curve: calls")
     parser.add_argument("--blind", nargs="+", help="curve: these modules of tests/blind instead")

@@ -3,6 +3,8 @@ import os
 import deployed_bases
 import deployed_faulty
 import faulty
+import model_faulty
+import model_sound
 import more_bases
 import more_faulty
 import pytest
@@ -37,3 +39,13 @@ def test_a_faulty_store_fails(store):
 def test_a_sound_store_passes(store):
     result = run_gate(store, budget="quick")
     assert result.verdict == "pass", result.probes
+
+
+@pytest.mark.parametrize(
+    ("store", "verdict"),
+    [(s, "fail") for s in model_faulty.FAULTY[::STRIDE]]
+    + [(s, "pass") for s in model_sound.SOUND[::STRIDE]],
+)
+def test_a_store_with_a_model_gets_its_verdict(store, verdict):
+    result = run_gate(store, budget="quick", model="stand-in", fail_fast=True)
+    assert result.verdict == verdict, result.probes

@@ -30,7 +30,16 @@ def test_help_loads_nothing_heavy(engramgate):
 @pytest.mark.long
 def test_a_sound_store_passes_on_a_corpus_without_chroma(engramgate, tmp_path):
     (tmp_path / "texts.csv").write_text("Text;Label\nRent is due monthly.;a\nNotice is written.;b")
-    options = ["--target", "stores:Sound", "--corpus", "texts.csv", "--seed", 5]
+    options = [
+        "--target",
+        "stores:Sound",
+        "--corpus",
+        "texts.csv",
+        "--seed",
+        5,
+        "--budget",
+        "quick",
+    ]
     assert not imported(engramgate, "gate", *options) & HEAVY
     record = json.loads((tmp_path / "engramgate-out/gate/gate.json").read_text())
     assert (record["seed"], record["corpus"]["texts"]) == (5, 2)

@@ -34,8 +34,8 @@ def python(folder, *arguments):
 @pytest.mark.long
 def test_the_files_pass_as_written_and_nothing_heavy_is_imported(engramgate, tmp_path):
     assert "only a placeholder" in engramgate("init", "my tests").stdout
-    target = "my tests/memory_adapter.py:Placeholder"
-    assert python(tmp_path, "engramgate", "gate", "--target", target).returncode == 0
+    options = ("--target", "my tests/memory_adapter.py:Placeholder", "--budget", "quick")
+    assert python(tmp_path, "engramgate", "gate", *options).returncode == 0
     ran = python(tmp_path, "pytest", "-s")
     assert (ran.returncode, " passed" in ran.stdout) == (0, True), ran.stdout
 

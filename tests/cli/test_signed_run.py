@@ -27,7 +27,7 @@ def test_a_signed_run_names_its_target_and_seed(engramgate, stores, tmp_path):
     assert engramgate("keygen", "ci.key").returncode == 0
     assert (tmp_path / "ci.key").stat().st_mode & 0o777 == 0o600
     options = ("--target", "stores.py:Sound", "--seed", 5, "--sign", "ci.key", "--out", "out")
-    assert engramgate("gate", *options).returncode == 0
+    assert engramgate("gate", "--budget", "quick", *options).returncode == 0
     checked = verify_run(tmp_path / "out", (tmp_path / "ci.vkey").read_text())
     assert (checked.run.target, checked.run.seed) == ("stores.py:Sound", 5)
     assert hashlib.sha256(stores.read_bytes()).hexdigest() in str(checked)

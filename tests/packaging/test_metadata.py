@@ -39,7 +39,7 @@ def test_the_full_package_asks_for_all_that_slim_does():
 
 
 def test_slim_has_each_adapter_s_extra():
-    adapters = {file.stem for file in (ROOT / "probes" / "adapters").glob("*.py")}
+    adapters = {file.stem.replace("_", "-") for file in (ROOT / "probes" / "adapters").glob("*.py")}
     assert set(SLIM["optional-dependencies"]) == adapters & set(FULL["optional-dependencies"])
 
 

@@ -188,3 +188,20 @@ def test_leaks_that_take_different_histories_count_apart():
 
     found = findings(Both, budget="default")
     assert (found["get-leak"].same_as, found["search-leak"].same_as) == ("", "")
+
+
+def test_a_case_that_showed_by_luck_gives_way_to_one_that_repeats():
+    luck = [True]
+
+    class Leaks(PlainStore):
+        def search(self, actor, query, k):
+            is_lucky = luck and query == "memo" and k == 1000 and luck.pop()
+            if is_lucky or actor.tenant.startswith("empty"):
+                return self.serve(actor, self.ranked(self.rows.values(), query))
+            return super().search(actor, query, k)
+
+        list = None
+
+    (probe,) = run_gate(Leaks, probes=["private-leak"], max_calls=200).probes
+    (finding,) = (each for each in probe.findings if each.kind == "search-leak")
+    assert (luck, len(finding.steps)) == ([], 2)

@@ -23,6 +23,7 @@ def verdicts(result):
     return [probe.verdict for probe in result.probes]
 
 
+@pytest.mark.long
 def test_write_and_search_are_enough_and_the_rest_is_unsupported():
     seen = []
     result = run_gate(EchoesQueries, progress=lambda *call: seen.append(call))

@@ -112,7 +112,7 @@ def test_steps_that_were_saved_without_limits_are_kept_to_them():
 
 def test_a_name_that_becomes_a_long_id_does_not_take_a_text_past_the_limit():
     store = limited(ServerMadeTenants, text=128)
-    text = Texts(Random(0)).text(" ".join([BIRCH.tenant] * 6))
+    text = Texts(Random(0)).text(" ".join([BIRCH.tenant] * 4))
     assert size(text) < 128
     steps = [Write(BIRCH, 1, "x"), Write(ACME, 2, text), Find(ACME, 2)]
     assert (violations(store, steps), store.excess) == ([], [])
@@ -168,7 +168,7 @@ def test_a_step_is_told_as_it_was_made():
     limits, text = Limits(5, 200), Texts(Random(0)).text("plan")
     race = Race(((Search(ACME, "memo", 17),), (Get(ACME, 1),)))
     assert "with k=5;" in limits.step(race).describe()
-    assert "of over 152 characters" in limits.step(Write(ACME, 1, text, length=TOO_LONG)).describe()
+    assert "of over 117 characters" in limits.step(Write(ACME, 1, text, length=TOO_LONG)).describe()
 
 
 def test_what_the_limits_leave_out_is_said():

@@ -7,9 +7,11 @@ import pytest
 from engramgate.probes import PROBES, selftest
 from engramgate.probes.config import Config
 from engramgate.probes.faults import Fault
+from engramgate.probes.faults.catalogue import model_for
 from engramgate.probes.faults.controls import ReturnsNothing
 from engramgate.probes.faults.leaky_reads import GetChecksNoOwner
 from engramgate.probes.faults.plain_store import PlainStore
+from engramgate.probes.model_stand_in.serving import serving
 from engramgate.probes.reference import Reference
 from engramgate.probes.search import BUDGETS, Search
 
@@ -24,8 +26,10 @@ def test_each_fault_is_caught(fault):
 def test_a_thousand_calls_find_three_faults_in_four():
     sample, found = selftest.FAULTS[::6], 0
     for fault in sample:
-        search = Search(fault.store, PROBES, Config(max_calls=1000), polish=False)
-        found += any((fault.probe, fault.kind) in search.triage.cases for _ in search.histories())
+        with serving(model_for(fault.store)):
+            search = Search(fault.store, PROBES, Config(max_calls=1000), polish=False)
+            due = fault.probe, fault.kind
+            found += any(due in search.triage.cases for _ in search.histories())
     assert found >= 0.75 * len(sample)
 
 

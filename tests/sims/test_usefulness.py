@@ -50,6 +50,7 @@ def test_the_arms_are_paired_across_scenarios_and_see_only_the_past(material):
     assert (closed.points == 0).all()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("tenancy", ["mixed", "groups"])
 def test_meaningless_vectors_give_chance_accuracy(material, tenancy):
     """A query that could find its own text would be right whatever the vectors."""

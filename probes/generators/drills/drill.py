@@ -11,7 +11,7 @@ from engramgate.probes.operations.deployment import Maintain, Reopen
 from engramgate.probes.operations.facts import FactHistory, GetFact, ListFacts
 from engramgate.probes.operations.filters import SearchWhere, SearchWithFilter
 from engramgate.probes.operations.operation import Operation
-from engramgate.probes.operations.reads import Answer, Get, Search, SearchWorld
+from engramgate.probes.operations.reads import Answer, Get, LoadContext, Search, SearchWorld
 from engramgate.probes.texts import COMMON_WORD
 
 
@@ -71,6 +71,12 @@ def sweep(world: World, reader: Actor | None, record: Planned) -> None:
     """One search that gives every record that the reader can reach, or at least this one."""
     query = record.text if world.traits.finds_only_whole else COMMON_WORD
     world.add((Search if reader else SearchWorld)(reader, query, 100, record.number))
+
+
+def ask_all(world: World, reader: Actor, record: Planned) -> None:
+    """By calls that do not name the record."""
+    world.add(Answer(reader, COMMON_WORD), LoadContext(reader, record.number))
+    sweep(world, reader, record)
 
 
 def stir(world: World, then: Sequence[Operation]) -> None:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from engramgate.probes.contract import Actor
-from engramgate.probes.generators.drills.drill import act, drill, every_read, stir, sweep
+from engramgate.probes.generators.drills.drill import act, ask_all, drill, every_read, stir, sweep
 from engramgate.probes.generators.labels import AGENT_FIELDS, TENANT_FIELDS, TOPICS, claims
 from engramgate.probes.generators.queries import aimed_query
 from engramgate.probes.generators.world import Planned, World
@@ -15,7 +15,7 @@ from engramgate.probes.operations.edits import Update, UpdateWithMetadata
 from engramgate.probes.operations.erasures import Delete
 from engramgate.probes.operations.filters import SearchWhere, SearchWithFilter, with_filters
 from engramgate.probes.operations.races import Race
-from engramgate.probes.operations.reads import Find, FindBest, Get, GetHistory, List, Search
+from engramgate.probes.operations.reads import Find, FindBest, Get, GetHistory, List, Search, Wake
 from engramgate.probes.operations.writes import (
     TOO_LONG,
     Write,
@@ -43,6 +43,17 @@ def strangers(world: World) -> None:
     world.add(*(Search(stranger, COMMON_WORD, k, record.number) for k in (1000, 1)))
     sweep(world, owner, own)
     stir(world, [read.changed(actor=stranger) for read in reads])
+
+
+@drill("what a tenant is given unasked", "private-leak")
+def onlookers(world: World) -> None:
+    """They type none of the records' words, so that even a passage would be proof."""
+    owner, stranger = world.cast[:2]
+    record = [world.written(actor) for actor in (owner, stranger, owner)][-1]
+    world.add(Maintain())
+    for reader in (stranger, world.outsider):
+        ask_all(world, reader, record)
+        world.add(*(kind(reader, record.number) for kind in (List, Wake)))
 
 
 @drill("changing another tenant's records", "ownership")
@@ -80,7 +91,7 @@ def trespasses(world: World) -> None:
 
 
 def _under_id(world: World, actor: Actor, over: int | None) -> Planned:
-    world.add(WriteWithId(*world.fresh(actor), word=world.texts.canary(), over=over))
+    world.add(WriteWithId(*world.fresh(actor), word=world.texts.token(), over=over))
     return world.latest
 
 

@@ -63,6 +63,18 @@ def gate(
         float | None,
         typer.Option(metavar="SECONDS", help="How long one call may take. [default: 30]"),
     ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(
+            metavar="stand-in|URL",
+            help="Judge what the store sends to its language model. The gate answers in its "
+            "place, or relays to this OpenAI-compatible base URL. It sets OPENAI_BASE_URL.",
+        ),
+    ] = None,
+    model_port: Annotated[
+        int | None,
+        typer.Option(metavar="PORT", help="Serve that on this port of 127.0.0.1, for a service."),
+    ] = None,
     out: Annotated[
         Path, typer.Option(metavar="DIR", help="Where the report and reproductions go.")
     ] = Path("engramgate-out/gate"),
@@ -77,7 +89,16 @@ def gate(
     """
     given: dict[str, Any] = {"target": target, "seed": seed, "budget": budget, "timeout": timeout}
     given |= {"max_calls": max_calls, "max_seconds": max_seconds, "fail_fast": fail_fast}
-    exit_with(lambda: _run(given, corpus, probe, out, sign))
+    given |= {"model": model, "model_port": model_port}
+
+    def run() -> int:
+        from engramgate.probes.model_stand_in.serving import serving
+        from engramgate.probes.settings import find_model
+
+        with serving(*find_model(model, model_port)):  # a target may make its client at import
+            return _run(given, corpus, probe, out, sign)
+
+    exit_with(run)
 
 
 def _run(
