@@ -7,7 +7,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 # Many tests start a process, which should not compile its modules again.
 PYTEST := PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
 
-.PHONY: run test test-long slim slim-stacks lint install peers peers-quick bench bench-scale
+.PHONY: run test test-long slim slim-stacks lint install peers peers-models peers-quick bench bench-scale
 
 # Runs the gate on the reference substrate, a short simulation and the demo.
 # A finding does not stop the rest, so the last page shows it; make still fails.
@@ -45,7 +45,11 @@ lint: $(VENV)/installed-dev
 
 # Gates releases of other stores, each in its own environment under build/peers/.
 peers: $(VENV)/installed
+	$(BIN)/python tests/peers/with_models.py
 	$(BIN)/python tests/peers/run.py
+
+peers-models: $(VENV)/installed
+	$(BIN)/python tests/peers/with_models.py $(ARGS)
 
 peers-quick: $(VENV)/installed
 	$(BIN)/python tests/peers/run.py --quick

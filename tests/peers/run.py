@@ -5,47 +5,25 @@ Prints the table of docs/peers.md. Each run's record and the reproductions stay 
 
 import argparse
 import json
-import os
-import shutil
 import subprocess
 import sys
 from functools import cache
 from importlib import metadata
 from pathlib import Path
 
+from environments import BUILD, ROOT, call, environment, python_that, uv
 from known_faults import FAULTS
 
 HERE = Path(__file__).resolve().parent
-ROOT = HERE.parents[1]
-BUILD = ROOT / "build" / "peers"
 # All that gating a user's store needs. The peers' own pins conflict with constraints.txt.
 GATE_NEEDS = ("hypothesis", "msgspec", "numpy")
 PEER_NEEDS = {"langgraph-checkpoint-sqlite": ("orjson",)}
+# Many builds of Python cannot load SQLite extensions. Debian's and conda's can.
 LOADS_EXTENSIONS = (
     "import sqlite3, sys; assert sys.version_info >= (3, 11);"
     "sqlite3.connect(':memory:').enable_load_extension(True)"
 )
 COLUMNS = ("Fault", "Report", "Found on", "Not on", "Probe", "Finding", "Seconds", "Steps")
-
-
-def call(*command, **options):
-    subprocess.run(command, check=True, **options)
-
-
-@cache
-def uv():
-    call(sys.executable, "-m", "pip", "install", "--quiet", "-c", ROOT / "constraints.txt", "uv")
-    return Path(sys.executable).with_name("uv")
-
-
-@cache
-def python_that_loads_extensions():
-    """Many builds of Python cannot load SQLite extensions. Debian's and conda's can."""
-    on_path = (shutil.which("python3", path=folder) for folder in os.get_exec_path())
-    for python in filter(None, (sys.executable, shutil.which("/usr/bin/python3"), *on_path)):
-        if subprocess.run([python, "-c", LOADS_EXTENSIONS], capture_output=True).returncode == 0:
-            return python
-    return None
 
 
 def label(release, extensions):
@@ -57,17 +35,11 @@ def python_with(release, extensions):
     name, version = release.split("==")
     if name == "chromadb" and metadata.version(name) == version:
         return Path(sys.executable)
-    folder = BUILD / label(release, extensions)
-    python = folder / "bin" / "python"
+    base = python_that(LOADS_EXTENSIONS) if extensions else sys.executable
+    python = environment(label(release, extensions), base)
     needs = [f"{need}=={metadata.version(need)}" for need in GATE_NEEDS]
-    # pip trusts the system's certificates, and uv does so only when told.
-    options = {"env": {"UV_NATIVE_TLS": "1", **os.environ}}
-    install = (uv(), "pip", "install", "--quiet", "--python", python)
-    if not python.exists():
-        base = python_that_loads_extensions() if extensions else sys.executable
-        call(uv(), "venv", "--quiet", "--python", base, folder, **options)
-    call(*install, release, *needs, *PEER_NEEDS.get(name, ()), **options)
-    call(*install, "--no-deps", "--editable", ROOT, **options)
+    uv("pip", "install", "--python", python, release, "httpx", *needs, *PEER_NEEDS.get(name, ()))
+    uv("pip", "install", "--python", python, "--no-deps", "--editable", ROOT)
     return python
 
 
@@ -124,7 +96,7 @@ def main():
     BUILD.mkdir(parents=True, exist_ok=True)
     rows, problems = [COLUMNS, ("---",) * len(COLUMNS)], []
     for fault in (fault for fault in FAULTS if fault.quick or not quick):
-        if fault.sqlite_extensions and not python_that_loads_extensions():
+        if fault.sqlite_extensions and not python_that(LOADS_EXTENSIONS):
             problems.append(f"{fault.name}: found no Python 3.11+ that loads SQLite extensions")
             continue
         result = gate(fault.shows_on, fault.sqlite_extensions, fault.target, fault.probe)
