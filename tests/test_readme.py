@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 
@@ -23,6 +25,7 @@ def test_the_library_example_prints_what_is_shown(tmp_path):
     assert (done.stdout, done.stderr) == (block("text", "cited by"), "")
 
 
+@pytest.mark.long
 def test_the_example_store_fails_until_its_fault_is_mended(tmp_path):
     source, command = block("python", "class MyMemory"), block("sh", "memory.py:MyMemory").split()
     for text, status in [(source, 1), (source.replace(".lower()", ""), 0)]:
