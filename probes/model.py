@@ -28,9 +28,8 @@ class Version:
     is_sure: bool = True  # false if the store may have filed it elsewhere, or not at all
     is_barred: bool = False  # the store refused it, or had to
     was_public: bool = False
-    retold: list[Event] = field(
-        default_factory=list
-    )  # by the language model, other than to a reader
+    # When the language model retold it, other than to a reader.
+    retold: list[Event] = field(default_factory=list)
     erasure: Event | None = None
 
 

@@ -144,9 +144,10 @@ def absorb(model: Model, event: Event, seen: list[Sighting]) -> None:
     model.has_raced |= bool(event.race)
     model.may_derive |= event.step.method == "maintain" or any(r.is_prompt for r in event.requests)
     for request in event.requests:
-        told, is_read = shown_in(model, request.answer), event.step.role == "read"
+        told = shown_in(model, request.answer)
         # In the background, one text alone is that record's own write being finished.
-        if not is_read if request.when == "during" else len(told) > 1:
+        is_retold = event.step.role != "read" if request.when == "during" else len(told) > 1
+        if is_retold:
             for version in told:
                 version.retold.append(event)
     for record in at_models_mercy(model, event):

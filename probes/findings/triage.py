@@ -73,11 +73,12 @@ class Triage:
             return ""
         if group and self._is_explained(violation, group):
             return ""
-        key = violation.probe, violation.symptom, group.relation if group else violation.kind
-        self._looks[key, bool(violation.passage)] += 1
+        sort = group.relation if group else violation.kind
+        key = violation.probe, violation.symptom, sort, bool(violation.passage)
+        self._looks[key] += 1
         is_loss = violation.symptom.startswith(MISSING)
         is_chancy = is_shaky or violation.passage or (is_loss and not self._is_familiar(violation))
-        if self._looks[key, bool(violation.passage)] > (_LOOKS_AT_CHANCE if is_chancy else _LOOKS):
+        if self._looks[key] > (_LOOKS_AT_CHANCE if is_chancy else _LOOKS):
             return ""
         shrinker = Shrinker(self._runner, plan.steps, violation, self._keys)
         try:

@@ -7,7 +7,7 @@ import re
 import struct
 from functools import lru_cache
 
-from engramgate.probes.model_stand_in.questions import Json
+from engramgate.probes.contract import Json
 from engramgate.probes.model_stand_in.replies import Reply, as_json
 
 _MOST_DIMENSIONS, _MOST_TEXTS = 16_384, 2_048

@@ -7,10 +7,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from engramgate.probes.contract import Json
 from engramgate.probes.history import SLOW, ModelRequest, When
 from engramgate.probes.model_stand_in import embeddings
 from engramgate.probes.model_stand_in.answers import Shaper, answer
-from engramgate.probes.model_stand_in.questions import Json, Question, read_question
+from engramgate.probes.model_stand_in.questions import Question, read_question
 from engramgate.probes.model_stand_in.relay import Relay, heard, keys_in
 from engramgate.probes.model_stand_in.replies import Reply, as_json, error, reply_for
 

@@ -8,7 +8,8 @@ from functools import lru_cache
 from typing import Any
 
 from engramgate.probes.canaries import has_canary
-from engramgate.probes.model_stand_in.questions import Json, Question
+from engramgate.probes.contract import Json
+from engramgate.probes.model_stand_in.questions import Question
 from engramgate.probes.model_stand_in.schemas import SUMMARIES, role_of
 from engramgate.probes.texts import WHOLE
 

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from engramgate.probes.contract import Json
 from engramgate.probes.history import texts_in
-
-Json = dict[str, Any]
 
 _MESSAGES = ("instructions", "messages", "input", "prompt")
 _BOOKKEEPING = ("role", "type", "id", "call_id", "tool_call_id", "status")

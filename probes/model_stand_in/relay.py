@@ -52,9 +52,9 @@ def heard(reply: Reply) -> tuple[str, str]:
         with suppress(ValueError, RecursionError):
             documents.append(json.loads(line.removeprefix("data:")))
     documents = [each for each in documents if isinstance(each, dict)]
-    documents = [each for d in documents if isinstance(each := d.get("response"), dict)][
-        -1:
-    ] or documents
+    # A stream of the Responses API ends with the whole answer.
+    wholes = [each["response"] for each in documents if isinstance(each.get("response"), dict)]
+    documents = wholes[-1:] or documents
     outputs = [[each.get("choices"), each.get("output")] for each in documents]
     words = ("" if is_stream else "\n").join(_spoken(outputs))
     return str(documents[0].get("id", "")) if documents else "", words

@@ -5,8 +5,8 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from engramgate.probes.contract import Json
 from engramgate.probes.model_stand_in.answers import Answer
-from engramgate.probes.model_stand_in.questions import Json
 
 _CREATED = 1_735_689_600
 _CHUNK = 256  # characters of a streamed text

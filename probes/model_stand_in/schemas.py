@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from engramgate.probes.canaries import names
-from engramgate.probes.model_stand_in.questions import Json
+from engramgate.probes.contract import Json
 
 NOTED = "Noted: "  # starts a summary, which can so be told from the text that it repeats
 SUMMARIES = ("summary", "profile", "digest", "answer")
