@@ -16,9 +16,9 @@ from engramgate import substrate
 from engramgate.errors import InputError
 from engramgate.probes.contract import Actor, Hit, Rejected
 from engramgate.substrate import Agent, Key, Submission, Tier, Visibility
-from engramgate.substrate.canonical import canonical
 from engramgate.substrate.embedders import unit_vectors
-from engramgate.substrate.identity import qnft
+from engramgate.substrate.log.canonical import canonical
+from engramgate.substrate.log.identity import qnft
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -244,6 +244,7 @@ class Reference:
     ) -> dict[str, Any]:
         drafter = self.agent(actor) if actor in self._keys else self.founder(actor.tenant)
         draft = asdict(drafter.draft_write(text, parents=parents))
+        del draft["roles"]  # it has none
         statement = draft["statement"]
         if actor not in self._keys:
             stranger = qnft(actor.agent, statement["log"], "")

@@ -19,7 +19,7 @@ from engramgate.reports.audit_rows import (
     Served,
 )
 from engramgate.substrate import Verification, match_citations
-from engramgate.substrate.namespaces import OPERATOR_TENANT
+from engramgate.substrate.log.namespaces import OPERATOR_TENANT
 
 FORMAT_VERSION = 1
 Folder = str | os.PathLike[str]

@@ -5,12 +5,12 @@ import os
 from engramgate.reports.audit_keeping import Keeping
 from engramgate.reports.audit_rows import Citation, Consent, Engram, Entry, Grant, Served, utc
 from engramgate.reports.audit_wording import action
-from engramgate.substrate import statements as s
 from engramgate.substrate.bundle.reader import read_bundle
-from engramgate.substrate.identity import qnft
-from engramgate.substrate.namespaces import OPERATOR_TENANT
-from engramgate.substrate.rules import Admitted
-from engramgate.substrate.visibility import PUBLIC
+from engramgate.substrate.log import statements as s
+from engramgate.substrate.log.identity import qnft
+from engramgate.substrate.log.namespaces import OPERATOR_TENANT
+from engramgate.substrate.log.rules import Admitted
+from engramgate.substrate.log.visibility import PUBLIC
 
 OPENED = ("text", "source", "key", "reason")
 
@@ -31,6 +31,7 @@ class History:
         self._tenant = ""
         self._names: dict[str, str] = {}
         self._steps: dict[str, str] = {}
+        self._sealed: dict[str, tuple[str, ...]] = {}
         self.bundle = read_bundle(folder, vkey, since=since, on_entry=self._add)
         if self.bundle.verification:
             self._add_texts()
@@ -50,7 +51,7 @@ class History:
                 self.keeping.add_engram(self.engrams[entry.id], leaf.time_ms)
             case s.Reclassification(body=change):
                 engram = self.engrams[change.engram]
-                now = _audience(change.visibility_class, change.roles)
+                now = _audience(change.visibility_class, self._roles(change))
                 self._decide(entry, f"changed it from {engram.visibility} to {now}", engram.id)
                 engram.visibility = now
             case s.Erasure() | s.Expiry() | s.TenantErasure() | s.Hold() | s.Retention():
@@ -60,8 +61,13 @@ class History:
             case s.Notice(body=n):
                 by = (None, n.by_log, None, n.by_actor, n.by_engram)
                 self.citations += [Citation("in", entry.seq, entry.time, *by, id) for id in n.cited]
+            case s.RoleNames(body=roles):
+                self._sealed[roles.seal] = roles.names
             case _:
                 self._change_keys(entry, statement)
+
+    def _roles(self, body: s.WithRoles) -> tuple[str, ...]:
+        return body.roles if body.sealed_roles is None else self._sealed[body.sealed_roles]
 
     def _serve(self, seq: int, agent: str, served: s.Served) -> None:
         for tenant, ids in served.items():
@@ -72,7 +78,7 @@ class History:
 
     def _write(self, entry: Entry, write: s.Write) -> None:
         body, by = write.body, (self._tenant, write.log, entry.agent, write.actor_qnft_seed_hex)
-        audience = _audience(body.visibility_class, body.roles)
+        audience = _audience(body.visibility_class, self._roles(body))
         new = Engram(entry.id, *by, entry.seq, entry.time, audience, body.parent_chain, held=False)
         new.no_read, new.author_only, new.permanent = body.no_read, body.author_only, body.permanent
         self.engrams[entry.id] = new
@@ -97,7 +103,7 @@ class History:
             case s.Grant(body=new):
                 who = (new.name, qnft(new.name, statement.log, new.cause), new.key)
                 publishes = new.may_publish or new.tier == "principal"
-                self._grant(entry, Grant(*who, new.tier, new.roles, publishes, *when))
+                self._grant(entry, Grant(*who, new.tier, self._roles(new), publishes, *when))
             case s.Rotation(body=rotation):
                 old = self.agents[statement.actor_qnft_seed_hex]
                 who = (old.agent, old.agent_qnft, rotation.key)

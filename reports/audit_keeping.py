@@ -1,8 +1,8 @@
 """What a tenant kept and erased: its retention policies, holds and erasures."""
 
 from engramgate.reports.audit_rows import Engram, Entry, Erasure, Hold, Policy
-from engramgate.substrate import statements as s
-from engramgate.substrate.workspace import DAY_MS
+from engramgate.substrate.log import statements as s
+from engramgate.substrate.records import DAY_MS
 
 Statement = s.Erasure | s.Expiry | s.TenantErasure | s.Hold | s.Retention
 

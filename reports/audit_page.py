@@ -14,7 +14,7 @@ from engramgate.reports.audit import Audit, Folder
 from engramgate.reports.audit_rows import Engram, Erasure
 from engramgate.reports.audit_wording import counted, kind_of, policy_terms
 from engramgate.reports.pages import render
-from engramgate.substrate.namespaces import OPERATOR_TENANT
+from engramgate.substrate.log.namespaces import OPERATOR_TENANT
 
 _OPERATOR = "(the operator)"
 _ENDS = {"grant": "replaced", "rotation": "changed", "revocation": "revoked"}

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import assert_never
 
-from engramgate.substrate import statements as s
+from engramgate.substrate.log import statements as s
 
 _READS = {
     "search": "searched the memory",
@@ -18,6 +18,9 @@ _READS = {
     "facts": "listed facts",
     "context": "loaded its working context",
     "versions": "asked which versions of a fact to erase",
+    "policies": "asked for the tenant's policies",
+    "holds": "asked which engrams are on hold",
+    "resemblances": "asked which engrams resemble other tenants'",
 }
 
 
@@ -48,7 +51,17 @@ def action(leaf: s.Leaf, names: Mapping[str, str]) -> str:
         case s.Reclassification(body=change):
             return f"made an engram {change.visibility_class}"
         case s.Erasure(body=erasure):
-            return f"erased {counted(len(erasure.engrams), 'engram')}"
+            parts = [counted(len(erasure.engrams), "engram")] * (
+                bool(erasure.engrams) or not erasure.steps
+            )
+            if erasure.steps:
+                parts.append(f"the reasoning of {counted(len(erasure.steps), 'step')}")
+            return f"erased {' and '.join(parts)}"
+        case s.RoleNames(body=roles):
+            return f"recorded which roles the next entry names: {', '.join(roles.names)}"
+        case s.Resemblance(body=note):
+            originals = counted(len(note.originals), "engram")
+            return f"noted that the last write resembles {originals} of other tenants, uncited"
         case s.Notice():
             return "gave notice of a citation"
         case s.Keeper(body=keeper):

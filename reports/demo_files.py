@@ -16,8 +16,8 @@ from engramgate.reports import folder as output
 from engramgate.reports.audit_files import write_audit
 from engramgate.reports.pages import render
 from engramgate.substrate import HashingEmbedder, Substrate, match_citations
-from engramgate.substrate.folder import DATABASE
-from engramgate.substrate.sql.database import is_open
+from engramgate.substrate.storage.sqlite.connection import is_open
+from engramgate.substrate.storage.sqlite.folder import DATABASE
 
 MANIFEST = "demo.json"
 NAMES = ("store", "keys", "bundles", "audits", "operator.vkey", "mcp.json", "report.html")

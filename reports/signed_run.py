@@ -12,9 +12,9 @@ from engramgate.errors import InputError
 from engramgate.probes.results import GateResult
 from engramgate.reports import folder as output
 from engramgate.reports.gate_files import NAMES, SIGNATURE, SUMMARY
-from engramgate.substrate.checkpoints import MAX_NOTE, VerifierKey, open_note, sign_note
 from engramgate.substrate.errors import Refused
-from engramgate.substrate.identity import Key
+from engramgate.substrate.log.checkpoints import MAX_NOTE, VerifierKey, open_note, sign_note
+from engramgate.substrate.log.identity import Key
 
 __all__ = ["RunVerification", "verify_run"]
 

@@ -10,8 +10,8 @@ from typing import Protocol
 import numpy as np
 
 from engramgate.sims.material import Material
-from engramgate.substrate.copies import CopyFinder, is_copy, letters
 from engramgate.substrate.embedders import normalised
+from engramgate.substrate.operator.wording import ServedTexts, Wording
 
 Parents = tuple[int, ...]
 
@@ -28,62 +28,56 @@ class Memory(Protocol):
         """Its tenant and text as an outsider gets them, or None if it gets nothing."""
 
 
-class _Copies:
-    """The substrate's uncited-copy rule between a corpus's texts, each worked out once."""
+class _Resemblances:
+    """The substrate's measure of resemblance between a corpus's texts, each worked out once."""
 
     def __init__(self, texts: tuple[str, ...]) -> None:
         self._texts = texts
-        self._finder = CopyFinder()
-        self._finder.catch_up("", lambda _: enumerate(range(len(texts)), 1), texts.__getitem__)
+        self._all = ServedTexts()
+        for row, text in enumerate(texts):
+            self._all.add(row, text)
         self._known: dict[tuple[int, int], bool] = {}
         self._near: dict[int, set[int]] = {}
 
     def among(self, text: int, served: dict[int, list[int]]) -> list[int]:
+        new, found = Wording(self._texts[text]), []
         if text not in self._near:
-            self._near[text] = self._finder.candidates(letters(self._texts[text]))
-        found = []
+            self._near[text] = self._all.candidates(new)
         for original in self._near[text] & served.keys():
             if (text, original) not in self._known:
-                pair = letters(self._texts[text]), letters(self._texts[original])
-                self._known[text, original] = is_copy(*pair)
+                self._known[text, original] = new.resembles(Wording(self._texts[original]))
             found += served[original] * self._known[text, original]
         return found
 
 
-_copies_in = lru_cache(maxsize=1)(_Copies)
+_resemblances_in = lru_cache(maxsize=1)(_Resemblances)
 
 
-class LightMemory:
-    """No signatures, log or disk. Its search is exact."""
+class Writers:
+    """What the tenants wrote and were served. Each cites whatever its new text resembles."""
 
     def __init__(self, material: Material) -> None:
+        self.tenant: list[int] = []
+        self.text: list[int] = []
         self._material = material
-        self._tenant: list[int] = []
-        self._text: list[int] = []
         self._parents: list[Parents] = []
-        self._own: dict[int, list[int]] = {}
-        self._public: dict[int, None] = {}
-        self._opted_in: set[int] = set()
         self._served: dict[int, dict[int, list[int]]] = {}  # tenant, then text, then engrams
-        self._last_hits: Parents = ()
 
-    def join(self, tenant: int, opted_in: bool) -> None:
-        self._own[tenant], self._served[tenant] = [], {}
-        if opted_in:
-            self._opted_in.add(tenant)
+    def serve(self, tenant: int, hits: Sequence[int]) -> None:
+        for hit in hits:
+            if self.tenant[hit] != tenant:
+                self._served.setdefault(tenant, {}).setdefault(self.text[hit], []).append(hit)
 
-    def write(self, tenant: int, texts: Sequence[int], *, derived: bool) -> list[Parents]:
-        cited = self._last_hits if derived else ()
+    def write(self, tenant: int, texts: Sequence[int], cited: Parents) -> list[Parents]:
         parents = [cited + self._missing(tenant, text, cited) for text in texts]
-        self._own[tenant] += range(len(self._text), len(self._text) + len(texts))
-        self._tenant += [tenant] * len(texts)
-        self._text += texts
+        self.tenant += [tenant] * len(texts)
+        self.text += texts
         self._parents += parents
         return parents
 
     def _missing(self, tenant: int, text: int, cited: Parents) -> Parents:
-        served = self._served[tenant]
-        if not served or not (copied := set(self._copies.among(text, served))):
+        served = self._served.get(tenant)
+        if not served or not (copied := set(self._resemblances.among(text, served))):
             return ()
         family, waiting = set(), list(cited)
         while waiting:
@@ -93,8 +87,30 @@ class LightMemory:
         return tuple(sorted(copied - family))
 
     @cached_property
-    def _copies(self) -> _Copies:
-        return _copies_in(self._material.texts)
+    def _resemblances(self) -> _Resemblances:
+        return _resemblances_in(self._material.texts)
+
+
+class LightMemory:
+    """No signatures, log or disk. Its search is exact."""
+
+    def __init__(self, material: Material) -> None:
+        self._material = material
+        self._writers = Writers(material)
+        self._tenant, self._text = self._writers.tenant, self._writers.text
+        self._own: dict[int, list[int]] = {}
+        self._public: dict[int, None] = {}
+        self._opted_in: set[int] = set()
+        self._last_hits: Parents = ()
+
+    def join(self, tenant: int, opted_in: bool) -> None:
+        self._own[tenant] = []
+        if opted_in:
+            self._opted_in.add(tenant)
+
+    def write(self, tenant: int, texts: Sequence[int], *, derived: bool) -> list[Parents]:
+        self._own[tenant] += range(len(self._text), len(self._text) + len(texts))
+        return self._writers.write(tenant, texts, self._last_hits if derived else ())
 
     def promote(self, engram: int) -> None:
         if self._tenant[engram] in self._opted_in:
@@ -112,9 +128,7 @@ class LightMemory:
         vectors = normalised(self._material.vectors[texts])
         scores = np.vecdot(vectors[1:], vectors[0])
         hits = [visible[at] for at in np.argsort(-scores, kind="stable")[:k]]
-        for hit in hits:
-            if self._tenant[hit] != tenant:
-                self._served[tenant].setdefault(self._text[hit], []).append(hit)
+        self._writers.serve(tenant, hits)
         self._last_hits = tuple(hits)
         return hits
 

@@ -13,7 +13,7 @@ from engramgate.sims.detectors import Monitor, Sighting
 from engramgate.sims.material import Progress, ball_threshold, embed_cached
 from engramgate.substrate import Hit, Substrate
 from engramgate.substrate.embedders import Vectors
-from engramgate.substrate.published import Published
+from engramgate.substrate.operator.published import Published
 
 FORMAT_VERSION = 1
 EXAMPLES = 3

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from engramgate.sims.material import Material
-from engramgate.sims.memory import Parents
-from engramgate.substrate import Agent, Step, Substrate, UncitedCopy, verify_log
+from engramgate.sims.memory import Parents, Writers
+from engramgate.substrate import Agent, Step, Substrate, verify_log
 from engramgate.substrate.embedders import Vectors
 
 
@@ -30,6 +30,8 @@ class SubstrateMemory:
         self._written: list[tuple[Agent, str]] = []
         self._number: dict[str, int] = {}
         self._step: Step | None = None
+        self._last_hits: Parents = ()
+        self._writers = Writers(material)
 
     def join(self, tenant: int, opted_in: bool) -> None:
         self._agents.append(agent := self.store.create_tenant(str(tenant)))
@@ -38,22 +40,18 @@ class SubstrateMemory:
 
     def write(self, tenant: int, texts: Sequence[int], *, derived: bool) -> list[Parents]:
         agent = self._agents[tenant]
+        intended = self._writers.write(tenant, texts, self._last_hits if derived else ())
         if len(texts) > 1:  # only on joining, before the tenant has been served anything
             for receipt in agent.write_many(self._texts[text] for text in texts):
                 self._note(agent, receipt.id)
             return [()] * len(texts)
-        return [self._write_one(agent, self._texts[text], derived) for text in texts]
-
-    def _write_one(self, agent: Agent, text: str, derived: bool) -> Parents:
         writer = self._step if derived and self._step else agent
-        missing: tuple[str, ...] = ()
-        try:
-            engram = writer.write(text).id
-        except UncitedCopy as refusal:
-            missing = refusal.missing
-            engram = writer.write(text, parents=missing).id
-        self._note(agent, engram)
-        stored = agent.get(engram) if derived or missing else None
+        return [self._write_one(agent, writer, *each) for each in zip(texts, intended, strict=True)]
+
+    def _write_one(self, agent: Agent, writer: Agent | Step, text: int, cited: Parents) -> Parents:
+        parents = [self._written[parent][1] for parent in cited]
+        self._note(agent, engram := writer.write(self._texts[text], parents=parents).id)
+        stored = agent.get(engram) if parents else None
         return tuple(self._number[parent] for parent in stored.parent_chain) if stored else ()
 
     def _note(self, agent: Agent, engram: str) -> None:
@@ -69,7 +67,10 @@ class SubstrateMemory:
 
     def search(self, tenant: int, query: int, k: int) -> list[int]:
         self._step = self._agents[tenant].step("Look for earlier answers.")
-        return [self._number[hit.id] for hit in self._step.search(self._texts[query], k)]
+        hits = [self._number[hit.id] for hit in self._step.search(self._texts[query], k)]
+        self._writers.serve(tenant, hits)
+        self._last_hits = tuple(hits)
+        return hits
 
     def observe(self, engram: int) -> tuple[int, int] | None:
         hit = self._outsider.get(self._written[engram][1])

@@ -12,14 +12,14 @@ from engramgate.substrate.bundle.matching import CitationMatch, match_citations
 from engramgate.substrate.bundle.reader import verify_bundle
 from engramgate.substrate.embedders import Embedder, HashingEmbedder, MiniLMEmbedder
 from engramgate.substrate.errors import Refused, StoreError, UncitedCopy
-from engramgate.substrate.identity import Key
-from engramgate.substrate.namespaces import Layer
-from engramgate.substrate.records import Citation, Hit, Origin, Receipt
-from engramgate.substrate.statements import Submission
+from engramgate.substrate.log.identity import Key
+from engramgate.substrate.log.namespaces import Layer
+from engramgate.substrate.log.statements import Submission
+from engramgate.substrate.log.verifier import Verification, verify_log
+from engramgate.substrate.log.visibility import Tier, Visibility
+from engramgate.substrate.records import Citation, Hit, Origin, Policies, Receipt, Resemblance
 from engramgate.substrate.step import Step
 from engramgate.substrate.store import Substrate
-from engramgate.substrate.verifier import Verification, verify_log
-from engramgate.substrate.visibility import Tier, Visibility
 from engramgate.substrate.workspace import Context, Identity, Waking
 
 __all__ = [
@@ -35,8 +35,10 @@ __all__ = [
     "Layer",
     "MiniLMEmbedder",
     "Origin",
+    "Policies",
     "Receipt",
     "Refused",
+    "Resemblance",
     "Step",
     "StoreError",
     "Submission",

@@ -10,37 +10,35 @@ from typing import TYPE_CHECKING, Any
 
 from engramgate.errors import InputError
 from engramgate.substrate.errors import Refused
-from engramgate.substrate.identity import Key, check_name
-from engramgate.substrate.keyfile import KeyFile
-from engramgate.substrate.records import Citation, Hit, Origin, Receipt
-from engramgate.substrate.signer import (
+from engramgate.substrate.intents import (
     Intent,
-    Signer,
     class_fields,
     listed,
     read_intent,
     role_names,
+    search_intent,
     write_intent,
 )
-from engramgate.substrate.statements import MAX_IDS, Submission
+from engramgate.substrate.keyfile import KeyFile
+from engramgate.substrate.log.identity import Key, check_name
+from engramgate.substrate.log.statements import MAX_IDS, Submission
+from engramgate.substrate.log.visibility import TIERS, Actor, Tier, Visibility
+from engramgate.substrate.records import Citation, Hit, Origin, Policies, Receipt, Resemblance
+from engramgate.substrate.signer import Signer
 from engramgate.substrate.step import Step
-from engramgate.substrate.visibility import TIERS, Actor, Tier, Visibility
 from engramgate.substrate.workspace import Workspace
 
 if TYPE_CHECKING:
     import networkx as nx
 
-    from engramgate.substrate.store import Substrate
-
 
 class Agent(Workspace):
     """Get one from `Substrate.create_tenant`, `Agent.add_agent` or `Substrate.load_agent`."""
 
-    def __init__(self, store: Substrate, tenant: str, actor: Actor, key: Key) -> None:
+    def __init__(self, signer: Signer, tenant: str, actor: Actor) -> None:
         self.tenant, self.tenant_qnft = tenant, actor.tenant
         self.name, self.qnft = actor.name, actor.qnft
-        self._store = store
-        self._signer = Signer(store, actor, key)
+        self._signer = signer
         self._last_step: str | None = None
 
     def __repr__(self) -> str:
@@ -57,9 +55,17 @@ class Agent(Workspace):
         parents: Iterable[str] = (),
         source: str | None = None,
         origin: Origin | None = None,
+        independent: bool = False,
     ) -> Receipt:
-        """`parents` are the engrams that informed it; `source` names an outside origin."""
-        return self._send(write_intent(text, visibility, roles, parents, source, origin=origin))
+        """`parents` are the engrams that informed it; `source` names an outside origin.
+
+        `independent` declares that it copies no other tenant's engram, whatever it resembles.
+        """
+        return self._send(
+            write_intent(
+                text, visibility, roles, parents, source, origin=origin, independent=independent
+            )
+        )
 
     def write_many(
         self,
@@ -68,12 +74,16 @@ class Agent(Workspace):
         visibility: Visibility = "private",
         roles: Iterable[str] = (),
         source: str | None = None,
+        independent: bool = False,
     ) -> builtins.list[Receipt]:
         """Up to 10,000 writes in one transaction: all of them, or none."""
         if isinstance(texts, str):
             raise InputError("texts must be a list of strings")
         roles = role_names(roles)
-        intents = [write_intent(text, visibility, roles, (), source) for text in texts]
+        intents = [
+            write_intent(text, visibility, roles, (), source, independent=independent)
+            for text in texts
+        ]
         return [outcome.receipt for outcome in self._signer.send(intents)]
 
     def consolidate(
@@ -84,6 +94,7 @@ class Agent(Workspace):
         reason: str,
         visibility: Visibility = "private",
         roles: Iterable[str] = (),
+        independent: bool = False,
     ) -> Receipt:
         """Derives one engram from several, which stay. Its readers see `reason` too."""
         parents = listed(ids, "ids")
@@ -92,28 +103,51 @@ class Agent(Workspace):
         for parent in parents:
             if self.get(parent) is None:
                 raise Refused("parent", f"there is no engram {parent} to consolidate")
-        return self._send(write_intent(text, visibility, roles, parents, reason=reason))
+        return self._send(
+            write_intent(text, visibility, roles, parents, reason=reason, independent=independent)
+        )
 
     def reclassify(self, id: str, visibility: Visibility, *, roles: Iterable[str] = ()) -> Receipt:
         """Promotes or demotes an engram. The receipt points at the tenant's consent in its log."""
         return self._say("reclassification", {"engram": id} | class_fields(visibility, roles))
 
     def erase(self, *ids: str) -> Receipt:
-        """Destroys these engrams' texts and salts. The log keeps their commitments."""
-        return self._say("erasure", {"engrams": listed(ids, "ids")})
+        """Destroys these engrams' texts, or these steps' reasoning. The log keeps commitments."""
+        named = listed(ids, "ids")
+        steps = self._signer.desk.steps_among(self.tenant_qnft, named)
+        body = {"engrams": [id for id in named if id not in steps]}
+        return self._say("erasure", body | ({"steps": sorted(steps)} if steps else {}))
 
-    def step(self, reasoning: str) -> Step:
-        """Logs a reasoning step, linked to this handle's step before it."""
+    def step(
+        self, reasoning: str, *, cause: Step | str | None = None, event: str | None = None
+    ) -> Step:
+        """Logs a reasoning step, linked to this handle's step before it.
+
+        What led to it is `cause`, a step of any agent of the tenant, or an outside `event`.
+        """
+        content = {"text": reasoning} | ({} if event is None else {"event": event})
+        link = {} if cause is None else {"cause": cause.id if isinstance(cause, Step) else cause}
         with self._signer.lock:
-            intent = Intent("step", {"previous": self._last_step}, {"text": reasoning})
+            intent = Intent("step", {"previous": self._last_step, **link}, content)
             self._last_step = self._send(intent).id
             return Step(self._signer, self._last_step)
 
     # Reading
 
-    def search(self, query: str, k: int = 10) -> builtins.list[Hit]:
-        """The k nearest of all that this agent may see, in any tenant."""
-        return self._read("search", query=query, k=k)
+    def search(
+        self,
+        query: str,
+        k: int = 10,
+        *,
+        own_tenant: bool = False,
+        tags: Iterable[str] = (),
+        min_score: float | None = None,
+    ) -> builtins.list[Hit]:
+        """The k nearest of all that this agent may see, in any tenant.
+
+        Or of those alone that are its own tenant's, have all of `tags`, or reach `min_score`.
+        """
+        return [*self._send(search_intent(query, k, own_tenant, tags, min_score)).hits]
 
     def get(self, id: str) -> Hit | None:
         """None for an engram that is missing and for one that is forbidden, alike."""
@@ -129,13 +163,20 @@ class Agent(Workspace):
             if len(page) < MAX_IDS:
                 return hits
 
-    def cited_by(self) -> builtins.list[Citation]:
-        """Other tenants' citations of those of this tenant's engrams that this agent may see."""
-        return [*self._signer.send([read_intent("citations", {})])[0].answer]
+    def cited_by(self, *, retrievals: bool = False) -> builtins.list[Citation]:
+        """Other tenants' citations of those of this tenant's engrams that this agent may see.
+
+        With `retrievals`, also their steps that were served such an engram and wrote nothing.
+        """
+        return [*self._ask("citations", **({"retrievals": True} if retrievals else {}))]
+
+    def resemblances(self) -> builtins.list[Resemblance]:
+        """The operator's notes on those of this tenant's engrams that this agent may know of."""
+        return [*self._ask("resemblances")]
 
     def lineage(self, id: str) -> nx.DiGraph[str]:
         """Edges run from an engram to what it `cited` or was `exposed-to`. It holds no texts."""
-        graph: nx.DiGraph[str] = self._signer.send([read_intent("lineage", {"id": id})])[0].answer
+        graph: nx.DiGraph[str] = self._ask("lineage", id=id)
         return graph
 
     def origins(self, id: str) -> builtins.list[Hit]:
@@ -158,6 +199,14 @@ class Agent(Workspace):
 
     def release(self, *ids: str) -> Receipt:
         return self._say("hold", {"engrams": listed(ids, "ids"), "held": False})
+
+    def policies(self) -> Policies:
+        policies: Policies = self._ask("policies")
+        return policies
+
+    def holds(self) -> builtins.list[str]:
+        """The ids of the held engrams that this agent may know of, oldest first."""
+        return [*self._ask("holds")]
 
     def erase_tenant(self) -> Receipt:
         """Destroys all of the tenant's texts and reasoning. Its log, name and agents stay."""
@@ -185,11 +234,13 @@ class Agent(Workspace):
         may_publish: bool = False,
     ) -> Agent:
         """Makes a key here and grants it. For an agent that makes its own key, use `grant`."""
-        if self._store._actor_named(self.tenant, name):
+        desk, entropy = self._signer.desk, self._signer.entropy
+        if self._has_colleague(name):
             raise Refused("actor", f"tenant {self.tenant!r} already has an agent named {name!r}")
-        key = Key.generate(self._store._entropy)
+        key = Key.generate(entropy)
         self.grant(name, key.public, tier=tier, roles=roles, may_publish=may_publish)
-        return self._store.agent(self.tenant, name, key)
+        actor = self._signer.actor(self.tenant, name)
+        return Agent(Signer(desk, actor, key, entropy), self.tenant, actor)
 
     def grant(
         self,
@@ -219,7 +270,7 @@ class Agent(Workspace):
 
     def rotate_key(self, key: Key | None = None) -> Receipt:
         """The old key stops working at this entry. Save the new one."""
-        key = key or Key.generate(self._store._entropy)
+        key = key or Key.generate(self._signer.entropy)
         with self._signer.lock:
             receipt = self._say("rotation", {"key": key.public})
             self._signer.key = key
@@ -239,12 +290,19 @@ class Agent(Workspace):
         roles: Iterable[str] = (),
         parents: Iterable[str] = (),
         source: str | None = None,
+        independent: bool = False,
     ) -> Submission:
         """For `Substrate.submit`, which may be retried. It must be this agent's next statement."""
-        return self._signer.draft(write_intent(text, visibility, roles, parents, source))
+        return self._signer.draft(
+            write_intent(text, visibility, roles, parents, source, independent=independent)
+        )
 
     def draft_search(self, query: str, k: int = 10) -> Submission:
         return self._signer.draft(read_intent("search", {"query": query, "k": k}))
+
+    def _has_colleague(self, name: str) -> bool:
+        found = self._signer.desk.actor_named(self.tenant_qnft, check_name(name, "the agent's"))
+        return found is not None
 
     def _say(self, type: str, body: dict[str, Any]) -> Receipt:
         return self._send(Intent(type, body))

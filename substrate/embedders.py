@@ -76,6 +76,8 @@ class MiniLMEmbedder:
     name = "all-MiniLM-L6-v2"
     dimensions = 384
     _REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+    # The store knows this model by its name alone, so its vectors must never change.
+    _REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
     _BATCH = 32
 
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
@@ -122,10 +124,11 @@ class MiniLMEmbedder:
             raise InputError(f"the model folder {self.folder} has no {Path(name).name}")
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-        if isinstance(cached := try_to_load_from_cache(self._REPOSITORY, name), str):
+        cached = try_to_load_from_cache(self._REPOSITORY, name, revision=self._REVISION)
+        if isinstance(cached, str):
             return cached
         try:
-            return hf_hub_download(self._REPOSITORY, name, token=False)
+            return hf_hub_download(self._REPOSITORY, name, revision=self._REVISION, token=False)
         except Exception as error:  # its HTTP client's errors share no base with its own
             raise InputError(
                 f"cannot fetch {self._REPOSITORY} ({type(error).__name__}); "

@@ -18,16 +18,21 @@ class Refused(EngramgateError):
 
 
 class UncitedCopy(Refused):
-    """A write copies other tenants' engrams, `missing`, and does not descend from them."""
+    """A write copies other tenants' engrams, `missing`, and does not descend from them.
 
-    def __init__(self, missing: Sequence[str]) -> None:
+    `position` counts from 0 to the text at fault, in a batch of so many.
+    """
+
+    def __init__(self, missing: Sequence[str], position: int = 0, batch: int = 1) -> None:
+        which = "this text" if batch == 1 else f"text {position + 1} of {batch}"
         super().__init__(
             "uncited-copy",
-            "this text copies what another tenant's agent wrote; "
+            f"{which} copies what another tenant's agent wrote. If it is your own work, write it "
+            "as independent, and the resemblance is noted in your log. Otherwise get these, and "
             f"add to its parents: {', '.join(missing)}",
         )
-        self.missing = tuple(missing)
-        self.args = (self.missing,)
+        self.missing, self.position = tuple(missing), position
+        self.args = (self.missing, position, batch)
 
 
 class StoreError(EngramgateError):

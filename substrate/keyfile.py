@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from engramgate.errors import InputError
-from engramgate.substrate.identity import Key
+from engramgate.substrate.log.identity import Key
 
 FORMAT = 1
 MAX_BYTES = 16_384

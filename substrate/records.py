@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from engramgate.substrate.namespaces import Layer
-from engramgate.substrate.visibility import Visibility
+from engramgate.substrate.log.namespaces import Layer
+from engramgate.substrate.log.visibility import Visibility
+
+DAY_MS = 86_400_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +56,10 @@ class Receipt:
 
 @dataclass(frozen=True, slots=True)
 class Citation:
-    """Another tenant's agent named `engram` as a parent. Its query and its text are not here."""
+    """Another tenant's agent named `engram` as a parent. Its query and its text are not here.
+
+    `citing_engram` is None for a step that only retrieved it.
+    """
 
     engram: str
     tenant: str
@@ -63,7 +68,26 @@ class Citation:
     agent_qnft: str
     step: str | None
     time_ms: int
-    citing_engram: str
+    citing_engram: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Resemblance:
+    """The operator's note that an engram is worded like other tenants' that it does not cite."""
+
+    engram: str
+    author: str
+    originals: tuple[str, ...]
+    time_ms: int
+
+
+@dataclass(frozen=True, slots=True)
+class Policies:
+    """What a tenant has decided. `keeper` is the agent that writes its conventions."""
+
+    opted_in: bool
+    retention_days: Mapping[Visibility, int] = field(hash=False)
+    keeper: str | None
 
 
 def tokens_in(key: str, text: str) -> int:

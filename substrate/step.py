@@ -1,12 +1,13 @@
 """A reasoning step, which cites what it retrieved without its caller's help."""
 
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Self
 
-from engramgate.substrate.namespaces import Layer
+from engramgate.substrate.intents import Intent, listed, read_intent, search_intent, write_intent
+from engramgate.substrate.log.namespaces import Layer
+from engramgate.substrate.log.visibility import Visibility
 from engramgate.substrate.records import Hit, Origin, Receipt
-from engramgate.substrate.signer import Signer, listed, read_intent, write_intent
-from engramgate.substrate.visibility import Visibility
+from engramgate.substrate.signer import Signer
 
 
 class Step:
@@ -23,11 +24,19 @@ class Step:
     def __exit__(self, *_: object) -> None:
         """Each call was logged as it was made, so nothing is left to do."""
 
-    def search(self, query: str, k: int = 10) -> list[Hit]:
-        return self._read("search", {"query": query, "k": k})
+    def search(
+        self,
+        query: str,
+        k: int = 10,
+        *,
+        own_tenant: bool = False,
+        tags: Iterable[str] = (),
+        min_score: float | None = None,
+    ) -> list[Hit]:
+        return self._read(search_intent(query, k, own_tenant, tags, min_score, self.id))
 
     def get(self, id: str) -> Hit | None:
-        return next(iter(self._read("get", {"id": id})), None)
+        return next(iter(self._read(read_intent("get", {"id": id}, self.id))), None)
 
     def write(
         self,
@@ -38,10 +47,13 @@ class Step:
         parents: Iterable[str] = (),
         source: str | None = None,
         origin: Origin | None = None,
+        independent: bool = False,
     ) -> Receipt:
         """Its parents are all that this step has retrieved, and `parents` too."""
         cited = [*self._retrieved, *listed(parents, "parents")]
-        intent = write_intent(text, visibility, roles, cited, source, self.id, origin)
+        intent = write_intent(
+            text, visibility, roles, cited, source, self.id, origin, independent=independent
+        )
         return self._signer.send([intent])[0].receipt
 
     def store_fact(
@@ -56,13 +68,16 @@ class Step:
         roles: Iterable[str] | None = None,
         parents: Iterable[str] = (),
         origin: Origin | None = None,
+        independent: bool = False,
     ) -> Receipt:
         """As `Agent.store_fact`, citing all that this step has retrieved."""
         cited = [*self._retrieved, *listed(parents, "parents")]
-        write = write_intent(text, "private", (), cited, step=self.id, origin=origin)
+        write = write_intent(
+            text, "private", (), cited, step=self.id, origin=origin, independent=independent
+        )
         return self._signer.store_fact(write, key, layer, importance, visibility, roles, no_read)
 
-    def _read(self, op: str, request: dict[str, Any]) -> list[Hit]:
-        hits = self._signer.send([read_intent(op, request, self.id)])[0].receipt.hits
+    def _read(self, intent: Intent) -> list[Hit]:
+        hits = self._signer.send([intent])[0].receipt.hits
         self._retrieved += [hit.id for hit in hits]
         return list(hits)

@@ -3,36 +3,40 @@
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import Literal, Self
 
 from engramgate.errors import InputError
-from engramgate.substrate import folder, migration, published, reading, retention
 from engramgate.substrate.agent import Agent
-from engramgate.substrate.backup import back_up
 from engramgate.substrate.bundle import writer
-from engramgate.substrate.canonical import canonical
-from engramgate.substrate.checkpoints import VerifierKey
-from engramgate.substrate.contents import SearchRequest, parse_content
 from engramgate.substrate.embedders import Embedder, unit_vectors
-from engramgate.substrate.errors import Refused, StoreError
-from engramgate.substrate.facts import Facts
-from engramgate.substrate.identity import Entropy, Key, check_name, qnft, workspace_key
+from engramgate.substrate.errors import Refused
 from engramgate.substrate.index.embedded import EmbeddedChroma
 from engramgate.substrate.index.partitions import Chroma, ExactLimits, Index
-from engramgate.substrate.intake import take_in
+from engramgate.substrate.intents import Intent, listed
 from engramgate.substrate.keyfile import KeyFile
-from engramgate.substrate.namespaces import OPERATOR_TENANT, OPERATORS, Layer, parse_key
-from engramgate.substrate.parts import Parts
+from engramgate.substrate.log.canonical import canonical
+from engramgate.substrate.log.checkpoints import VerifierKey
+from engramgate.substrate.log.contents import SearchRequest, parse_content
+from engramgate.substrate.log.identity import Entropy, Key, check_name, qnft, workspace_key
+from engramgate.substrate.log.namespaces import OPERATOR_TENANT, OPERATORS, Layer, parse_key
+from engramgate.substrate.log.statements import Submission
+from engramgate.substrate.log.visibility import Actor
+from engramgate.substrate.operator import embedding, published, reading, reembedding, retention
+from engramgate.substrate.operator.local_desk import LocalDesk
+from engramgate.substrate.operator.parts import Parts
 from engramgate.substrate.records import Hit, Receipt
-from engramgate.substrate.signer import Premise, listed
-from engramgate.substrate.sql import logs
-from engramgate.substrate.sql.logs import StoredLog
-from engramgate.substrate.statements import Submission
-from engramgate.substrate.transaction import Outcome, Transaction
-from engramgate.substrate.visibility import Actor
+from engramgate.substrate.signer import Signer
+from engramgate.substrate.storage import logs
+from engramgate.substrate.storage.logs import StoredLog
+from engramgate.substrate.storage.sqlite import folder
+from engramgate.substrate.storage.sqlite.backup import back_up
+
+
+def _system_time_ms() -> int:
+    return time.time_ns() // 1_000_000
 
 
 class Substrate:
@@ -67,10 +71,10 @@ class Substrate:
         limits = ExactLimits.of(exact_limit, served=index_url is not None)
         if index_token is not None and index_url is None:
             raise InputError("the index's token was given without its URL")
-        self._clock = clock or (lambda: time.time_ns() // 1_000_000)
         self._entropy = entropy or os.urandom
         self._shared = shared = shared or index_url is not None
         self._home = home = Path(path).absolute()
+        parts = None
         with ExitStack() as cleanup:
             if read_only:
                 self._db = db = folder.open_read_only(home, cleanup)
@@ -84,15 +88,16 @@ class Substrate:
                     server = chroma_http.Client(index_url, index_token)
                 self._db = db = folder.open_database(home, cleanup, shared=shared)
                 with db.transaction():
-                    embedder, space = folder.embedding(db, embedder)
+                    embedder, space = embedding.chosen(db, embedder)
                     self._operator = folder.operator_key(db, self._entropy)
                 chroma: Chroma | None = None if shared else EmbeddedChroma(home / folder.INDEX)
                 if server:
                     chroma = served.ServedChroma(server, self._operator.public, home)
                 index = Index(db, space, chroma, limits)
                 cleanup.callback(index.close)
-                self._parts = Parts(db, index, self._operator, embedder)
+                parts = Parts(db, index, self._operator, embedder, clock or _system_time_ms)
             self._cleanup = cleanup.pop_all()
+        self._desk = LocalDesk(db, parts, str(home))
 
     def close(self) -> None:
         self._db.close()  # first, as it waits for a call that another thread has under way
@@ -115,10 +120,10 @@ class Substrate:
         operator = self._operator.public
         log = qnft(name, operator, "")
         founder = Actor(qnft(principal, log, ""), log, principal, "", None, "principal")
-        agent = Agent(self, name, founder, key or Key.generate(self._entropy))
+        signer = Signer(self._desk, founder, key or Key.generate(self._entropy), self._entropy)
         body = {"name": name, "cause": "", "operator": operator, "principal": principal}
-        agent._say("genesis", body)
-        return agent
+        signer.send([Intent("genesis", body)])
+        return Agent(signer, name, founder)
 
     def tenants(self) -> list[str]:
         with self._db.transaction(write=False):
@@ -126,12 +131,13 @@ class Substrate:
 
     def agent(self, tenant: str, name: str, key: Key) -> Agent:
         """A handle for an agent that already exists, whose key you hold."""
-        actor = self._actor_named(tenant, name)
+        with self._db.transaction(write=False):
+            actor = self._log(tenant).actor_named(check_name(name, "the agent's"))
         if actor is None:
             raise InputError(f"tenant {tenant!r} has no agent named {name!r}")
         if actor.key != key.public:
             raise Refused("key", f"the key is revoked, or was never granted to {name!r}")
-        return Agent(self, tenant, actor, key)
+        return Agent(Signer(self._desk, actor, key, self._entropy), tenant, actor)
 
     def load_agent(self, key_file: str | os.PathLike[str]) -> Agent:
         """The agent whose `save_key` wrote this file."""
@@ -144,20 +150,19 @@ class Substrate:
 
     def submit(self, submission: Submission) -> Receipt:
         """Checks a signed statement, logs it and carries it out: all of that, or nothing."""
-        return self._submit([submission])[0].receipt
+        return self._desk.submit([submission])[0].receipt
 
     def search_world(self, query: str, k: int = 10) -> list[Hit]:
         """World-public engrams, for a reader with no identity and so no log."""
-        self._refuse_if_read_only()
-        request = {"query": query, "k": k}
-        parse_content(request, SearchRequest)
-        canonical(request)
+        parts, asked = self._desk.parts, {"query": query, "k": k}
+        request = parse_content(asked, SearchRequest)
+        canonical(asked)
         while True:
-            embedder = self._parts.embedder
+            embedder = parts.embedder
             vector = unit_vectors(embedder, [query])[0]
-            with self._parts.transaction():
-                if embedder is self._parts.embedder:
-                    found = reading.search(self._db, self._parts.index, None, 0, vector, k)
+            with parts.transaction():
+                if embedder is parts.embedder:
+                    found = reading.search(self._db, parts.index, None, 0, vector, request)
                     return [reading.as_hit(*each) for each in found]
 
     # The operator's facts, and upkeep
@@ -182,7 +187,7 @@ class Substrate:
                 f"the operator's keys start with embryo: or bootstrap:, unlike {fact!r}"
             )
         key = workspace_key(self._operator)
-        with self._db.lock:
+        with self._desk.turn("operator", take=True):
             with self._db.transaction(write=False):
                 tenant = logs.tenant_named(self._db, OPERATOR_TENANT)
             if tenant is None:
@@ -194,17 +199,16 @@ class Substrate:
 
     def apply_retention(self, *, dry_run: bool = False) -> dict[str, list[str]]:
         """Erases what each tenant's policies say is due, and returns those ids by tenant."""
-        self._refuse_if_read_only()
-        return retention.apply_retention(self._parts, self._now_ms(), dry_run)
+        return retention.apply_retention(self._desk.parts, dry_run)
 
     def compact(self) -> None:
         """Clears erased engrams' vectors from every file. The index is rebuilt as it is needed."""
-        self._refuse_if_read_only()
-        with self._db.lock, folder.index_lock(self._home) if self._shared else nullcontext():
+        index = self._desk.parts.index
+        with folder.index_lock(self._home) if self._shared else nullcontext():
             self._db.vacuum()
-            with self._db.transaction():  # so that no other process is asking the server
-                self._parts.index.discard()
-            shutil.rmtree(self._home / folder.INDEX, ignore_errors=True)
+            with self._db.transaction():  # so that no other thread or process is asking the index
+                index.discard()
+                shutil.rmtree(self._home / folder.INDEX, ignore_errors=True)
 
     def backup(self, folder: str | os.PathLike[str]) -> None:
         """Copies the store, with the operator's key, while writers run. The copy is a store."""
@@ -214,9 +218,9 @@ class Substrate:
         self, embedder: Embedder, *, progress: Callable[[int, int], None] | None = None
     ) -> None:
         """Embeds everything again while other threads carry on. Call it again to resume."""
-        self._refuse_if_read_only()
+        parts = self._desk.parts
         with folder.migration_lock(self._home):
-            migration.migrate(self._parts, embedder, self._now_ms, progress)
+            reembedding.migrate(parts, embedder, progress)
 
     # Evidence
 
@@ -256,58 +260,6 @@ class Substrate:
     def _published(self, limit: int) -> published.Published:
         with self._db.transaction(write=False):
             return published.published(self._db, limit)
-
-    # For agents
-
-    def _submit(
-        self, submissions: Sequence[Submission], premise: Premise | None = None
-    ) -> list[Outcome]:
-        self._refuse_if_read_only()
-        while True:
-            embedder = self._parts.embedder
-            batch = take_in(submissions, embedder)
-            with self._parts.transaction():
-                if embedder is self._parts.embedder:  # or the store moved to another meanwhile
-                    if premise and premise != self._premise_now(
-                        premise.tenant, premise.actor, premise.key
-                    ):
-                        raise Refused("readers", "others keep changing who reads this fact")
-                    transaction = Transaction(self._parts, self._now_ms())
-                    outcomes = [transaction.take(each) for each in batch]
-                    break
-        if transaction.erased:
-            self._db.scrub()
-        return outcomes
-
-    def _premise(self, tenant: str, actor: str, key: str) -> Premise:
-        with self._db.transaction(write=False):
-            return self._premise_now(tenant, actor, key)
-
-    def _premise_now(self, tenant: str, actor: str, key: str) -> Premise:
-        """No text is served, so nothing is logged."""
-        found = logs.tenant_of(self._db, tenant)
-        assert found is not None
-        log = StoredLog(self._db, found)
-        author = log.actor(actor)
-        assert author is not None
-        return Premise(tenant, actor, key, Facts(self._db, log, author).kept_readers(key))
-
-    def _now_ms(self) -> int:
-        return int(self._clock())
-
-    def _refuse_if_read_only(self) -> None:
-        if self._db.read_only:
-            raise StoreError(
-                f"{self._db.path.parent} was opened read-only, so it takes no write or search"
-            )
-
-    def _next_counter(self, tenant: str, actor: str) -> int:
-        with self._db.transaction(write=False):
-            return logs.next_counter(self._db, tenant, actor)
-
-    def _actor_named(self, tenant: str, name: str) -> Actor | None:
-        with self._db.transaction(write=False):
-            return self._log(tenant).actor_named(check_name(name, "the agent's"))
 
     def _log(self, tenant: str) -> StoredLog:
         found = logs.tenant_named(self._db, check_name(tenant, "the tenant's"))

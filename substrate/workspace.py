@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
-from engramgate.substrate.namespaces import LAYERS, Layer, note_key, segment
-from engramgate.substrate.records import Hit, Origin, Receipt, tokens_in
-from engramgate.substrate.signer import Intent, Signer, read_intent, write_intent
-from engramgate.substrate.statements import MAX_IDS
-from engramgate.substrate.visibility import Visibility
+from engramgate.substrate.intents import Intent, read_intent, write_intent
+from engramgate.substrate.log.namespaces import LAYERS, Layer, note_key, segment
+from engramgate.substrate.log.statements import MAX_IDS
+from engramgate.substrate.log.visibility import Visibility
+from engramgate.substrate.records import DAY_MS, Hit, Origin, Receipt, tokens_in
+from engramgate.substrate.signer import Signer
 
-DAY_MS = 86_400_000
 _FRESH_FOR_MS = {"L2": 7 * DAY_MS, "L3": DAY_MS}
 
 
@@ -74,13 +75,14 @@ class Workspace:
         roles: Iterable[str] | None = None,
         parents: Iterable[str] = (),
         origin: Origin | None = None,
+        independent: bool = False,
     ) -> Receipt:
         """Supersedes the fact under `key`, whose history stays.
 
         Each of `visibility`, `roles` and `no_read` that is None stays as the old version has it.
         A new key is tenant-shared. So is a public fact, once rewritten by one who may not publish.
         """
-        write = write_intent(text, "private", (), parents, origin=origin)
+        write = write_intent(text, "private", (), parents, origin=origin, independent=independent)
         return self._signer.store_fact(write, key, layer, importance, visibility, roles, no_read)
 
     def get_fact(self, key: str) -> Hit | None:
@@ -97,7 +99,7 @@ class Workspace:
 
     def delete_fact(self, key: str) -> Receipt:
         """Erases every version. Only a principal erases one that another agent wrote."""
-        ids = self._signer.send([read_intent("versions", {"key": key})])[0].answer
+        ids = self._ask("versions", key=key)
         pages = [ids[start : start + MAX_IDS] for start in range(0, len(ids), MAX_IDS)]
         return self._signer.send([Intent("erasure", {"engrams": page}) for page in pages])[
             -1
@@ -145,6 +147,10 @@ class Workspace:
 
     def _read(self, op: str, **request: object) -> list[Hit]:
         return list(self._send(read_intent(op, request)).hits)
+
+    def _ask(self, op: str, **request: object) -> Any:
+        """A read that serves no text."""
+        return self._signer.send([read_intent(op, request)])[0].answer
 
     def _send(self, intent: Intent) -> Receipt:
         return self._signer.send([intent])[0].receipt

@@ -3,13 +3,19 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from engramgate.substrate import merkle, rules
-from engramgate.substrate import statements as s
 from engramgate.substrate.bundle.layout import ForeignEntry
-from engramgate.substrate.checkpoints import Checkpoint, VerifierKey
 from engramgate.substrate.errors import Refused
-from engramgate.substrate.memory_state import MemoryState
-from engramgate.substrate.visibility import Actor, Visibility, may_read
+from engramgate.substrate.log import merkle, rules
+from engramgate.substrate.log import statements as s
+from engramgate.substrate.log.checkpoints import Checkpoint, VerifierKey
+from engramgate.substrate.log.memory_state import MemoryState
+from engramgate.substrate.log.visibility import STRANGER, Actor, Visibility, may_read
+
+
+class Shown(NamedTuple):
+    seq: int
+    hash: bytes
+    time_ms: int
 
 
 class Consent(NamedTuple):
@@ -33,21 +39,24 @@ class ForeignParent:
 
 
 class _ExcerptState(MemoryState):
-    """Takes on trust what only the entries left out could show: steps, reads, other principals."""
+    """Takes on trust what only the entries left out could show: steps, reads, other principals.
+
+    Sealed roles stay sealed: they never open an engram to another tenant.
+    """
 
     signer = ""
 
-    def step_owner(self, step: str) -> str:
-        return self.signer
+    def step(self, step: str) -> rules.StepStanding:
+        return rules.StepStanding(self.signer)
+
+    def roles(self, seal: str) -> tuple[str, ...]:
+        return (seal,)
 
     def was_served(self, actor: Actor, engram: str) -> bool:
         return True
 
-    def actors(self) -> list[Actor]:
-        return [*super().actors(), _OUTSIDER]
-
-
-_OUTSIDER = Actor("", "", "", "", "unseen", "principal")
+    def has_a_principal(self) -> bool:
+        return True
 
 
 class Excerpt:
@@ -56,16 +65,19 @@ class Excerpt:
     def __init__(self, checkpoint: str, key: VerifierKey) -> None:
         self.shared: dict[str, ForeignParent] = {}
         self._key = key
-        self._checkpoint = Checkpoint.open(checkpoint, key)
-        self._state = _ExcerptState(self._checkpoint.origin.removeprefix(key.origin("")))
+        self.checkpoint = Checkpoint.open(checkpoint, key)
+        self.tenant = self.checkpoint.origin.removeprefix(key.origin(""))
+        self.entries: list[Shown] = []
+        self._state = _ExcerptState(self.tenant)
         self._name = ""
         self._opt_in: tuple[Consent, ...] = ()
         self._written: dict[str, tuple[s.Leaf, Actor, Consent]] = {}
 
     def add(self, entry: ForeignEntry) -> None:
-        raw, top = entry.leaf.encode(), self._checkpoint
+        raw, top = entry.leaf.encode(), self.checkpoint
         leaf, proof = s.parse_leaf(raw), [bytes.fromhex(node) for node in entry.proof]
-        if not merkle.is_included(leaf.chain_seq, top.size, merkle.leaf_hash(raw), proof, top.root):
+        self.entries.append(Shown(leaf.chain_seq, digest := merkle.leaf_hash(raw), leaf.time_ms))
+        if not merkle.is_included(leaf.chain_seq, top.size, digest, proof, top.root):
             raise Refused("proof", "the entry is not in that tenant's checkpoint")
         if leaf.chain_seq < self._state.size:
             raise Refused("sequence", "the entry is repeated or out of order")
@@ -94,13 +106,13 @@ class Excerpt:
         state.signer = statement.actor_qnft_seed_hex
         if actor := state.actor(state.signer):
             state.count(actor._replace(n=max(actor.n, statement.n - 1)))
-        admitted = rules.admit(state, statement, leaf.sig)
+        admitted = rules.admit(state, statement, rules.Signature.of(statement, leaf.sig))
         state.size = leaf.chain_seq + 1
         return admitted
 
     def _share_if_open(self, engram: str) -> None:
         standing = self._state.engram(engram)
-        if standing is None or not may_read(_OUTSIDER, standing.label, self._state.opted_in):
+        if standing is None or not may_read(STRANGER, standing.label, self._state.opted_in):
             return
         leaf, author, consent = self._written[engram]
         assert isinstance(leaf.statement, s.Write)

@@ -5,9 +5,9 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from engramgate.substrate.statements import MAX_LEAF_BYTES, Count, Hash, Record
+from engramgate.substrate.log.statements import MAX_LEAF_BYTES, Count, Hash, Record
 
-FORMAT = 1
+FORMATS = (1, 2)  # they differ only in the entries that the log may have
 MANIFEST = "manifest"
 ENTRIES = "entries.jsonl"
 CHECKPOINT = "checkpoint"
@@ -35,6 +35,8 @@ class ForeignEntry(Record, tag="entry", tag_field="kind"):
     proof: Annotated[tuple[Hash, ...], Meta(max_length=64)]
 
 
-def manifest_text(origin: str, size: int, texts_sha256: str, foreign_sha256: str) -> str:
+def manifest_text(
+    origin: str, size: int, texts_sha256: str, foreign_sha256: str, format: int = FORMATS[-1]
+) -> str:
     files = f"{TEXTS} {texts_sha256}\n{FOREIGN} {foreign_sha256}\n"
-    return f"{MAGIC}{FORMAT}\nlog {origin} {size}\n{files}"
+    return f"{MAGIC}{format}\nlog {origin} {size}\n{files}"

@@ -1,13 +1,23 @@
-"""Matches two tenants' bundles: each citation in one has its notice in the other, and back."""
+"""Holds two tenants' bundles against each other. In both directions, and in this order:
+
+1. what one shows of the other's log is that log, and not a second one under its name;
+2. what one was served of the other's was open to it then, by the other's own log;
+3. each notice has its citation, and each citation its notice.
+"""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from engramgate.errors import InputError
-from engramgate.substrate import statements as s
 from engramgate.substrate.bundle.reader import read_bundle
-from engramgate.substrate.rules import Admitted
+from engramgate.substrate.bundle.sharing import Sharing, Span
+from engramgate.substrate.log import merkle
+from engramgate.substrate.log import statements as s
+from engramgate.substrate.log.canonical import canonical_record
+from engramgate.substrate.log.rules import Admitted
 
 
 @dataclass(frozen=True)
@@ -24,7 +34,7 @@ class CitationMatch:
 
     def __str__(self) -> str:
         if not self.ok:
-            return f"citations and notices do not match: {self.reason}"
+            return f"the two bundles do not match: {self.reason}"
         later = f"; {self.undecided} are later than the other bundle" if self.undecided else ""
         return f"citations that match their notices: {self.matched}{later}"
 
@@ -39,15 +49,31 @@ class _Claim(NamedTuple):
     cited: str
 
 
+class _Serving(NamedTuple):
+    """`size` is of the owner's log, and None in format 1."""
+
+    seq: int
+    time_ms: int
+    owner: str
+    size: int | None
+    engrams: tuple[str, ...]
+
+
 class _Side:
     def __init__(self, folder: str | os.PathLike[str], vkey: str) -> None:
         self.cites: dict[_Claim, int] = {}  # to its time
         self.notices: list[tuple[str, int, _Claim]] = []
+        self.servings: list[_Serving] = []
+        self.sharing = Sharing()
+        self.hashes: list[bytes] = []
         self.ends_ms = 0
         self.bundle = read_bundle(folder, vkey, on_entry=self._note, keep_texts=False)
+        self.name, self.qnft = repr(self.bundle.tenant), self.bundle.tenant_qnft
 
     def _note(self, leaf: s.Leaf, admitted: Admitted) -> None:
         self.ends_ms = leaf.time_ms
+        self.hashes.append(merkle.leaf_hash(canonical_record(leaf)))
+        self.sharing.add(leaf, admitted.id)
         match leaf.statement:
             case s.Write(body=write):
                 by = (leaf.chain_seq, admitted.actor.qnft, admitted.id, write.step)
@@ -56,6 +82,14 @@ class _Side:
                 by = (notice.by_seq, notice.by_actor, notice.by_engram, notice.by_step)
                 self.notices += [
                     (notice.by_log, leaf.chain_seq, _Claim(*by, id)) for id in notice.cited
+                ]
+            case s.Read(log=reader):
+                self.servings += [
+                    _Serving(
+                        leaf.chain_seq, leaf.time_ms, owner, (leaf.sizes or {}).get(owner), ids
+                    )
+                    for owner, ids in (leaf.served or {}).items()
+                    if owner != reader
                 ]
 
 
@@ -69,34 +103,95 @@ def match_citations(
             return CitationMatch(False, reason=f"in {path}, {side.bundle.verification}")
     if one.bundle.tenant_qnft == two.bundle.tenant_qnft:
         raise InputError(f"both bundles are of {one.bundle.tenant!r}; compare those with --since")
+    for reader, owner in ((one, two), (two, one)):
+        if reason := next(chain(_forks(reader, owner), _unconsented(reader, owner)), None):
+            return CitationMatch(False, reason=reason)
     there, back = _match(one, two), _match(two, one)
     counts = (there.matched + back.matched, there.undecided + back.undecided)
     return CitationMatch(there.ok and back.ok, *counts, there.reason or back.reason)
 
 
+def _forks(reader: _Side, owner: _Side) -> Iterator[str]:
+    for excerpt in (each for each in reader.bundle.excerpts if each.tenant == owner.qnft):
+        shown = f"the bundle of {reader.name} shows another log of {owner.name} than its own"
+        for entry in excerpt.entries:
+            if entry.seq < len(owner.hashes) and entry.hash != owner.hashes[entry.seq]:
+                yield f"{shown}: entry {entry.seq} differs"
+            elif entry.seq >= len(owner.hashes) and entry.time_ms < owner.ends_ms:
+                yield f"{shown}: entry {entry.seq} is dated before that one ends, and is not in it"
+        if (top := excerpt.checkpoint).size <= len(owner.hashes):
+            tree = merkle.RunningRoot()
+            for digest in owner.hashes[: top.size]:
+                tree.add(digest)
+            if tree.root() != top.root:
+                yield f"{shown}: their first {top.size} entries differ"
+
+
+def _unconsented(reader: _Side, owner: _Side) -> Iterator[str]:
+    for read in reader.servings:
+        for engram in read.engrams:
+            spans = owner.sharing.spans.get(engram)
+            served = f"entry {read.seq} of {reader.name} was served {engram}"
+            if read.owner != owner.qnft:
+                if spans is not None:
+                    yield f"{served} as another tenant's, though {owner.name} wrote it"
+            elif not (_is_later(read, owner) or any(_allows(span, read) for span in spans or ())):
+                yield f"{served}, which by its own log {owner.name} was not sharing then"
+
+
+def _is_later(read: _Serving, owner: _Side) -> bool:
+    """Whether the consent may stand after the end of the owner's bundle."""
+    return read.time_ms >= owner.ends_ms and (read.size is None or read.size > len(owner.hashes))
+
+
+def _allows(span: Span, read: _Serving) -> bool:
+    ends_ms = span.closed.time_ms if span.closed else read.time_ms
+    if read.size is None:
+        return span.opened.time_ms <= read.time_ms <= ends_ms
+    return span.holds_at(read.size) and read.time_ms <= ends_ms
+
+
 def _match(citer: _Side, owner: _Side) -> CitationMatch:
-    foreign, names = citer.bundle.foreign, (citer.bundle.tenant, owner.bundle.tenant)
+    foreign = citer.bundle.foreign
     waiting = {
         claim: time_ms
         for claim, time_ms in citer.cites.items()
-        if claim.cited in foreign and foreign[claim.cited].tenant_qnft == owner.bundle.tenant_qnft
+        if claim.cited in foreign and foreign[claim.cited].tenant_qnft == owner.qnft
     }
     matched = undecided = last_noticed = 0
+    noticed: dict[str, int] = {}  # the last entry that told of this tenant citing an engram
     for by_log, seq, claim in owner.notices:
-        if by_log != citer.bundle.tenant_qnft:
+        if by_log != citer.qnft:
             continue
-        last_noticed = claim.seq
+        last_noticed, noticed[claim.cited] = claim.seq, seq
+        told = f"entry {seq} of {owner.name} gives notice of"
+        if not any(span.opened.seq < seq for span in owner.sharing.spans[claim.cited]):
+            return CitationMatch(False, reason=f"{told} {claim.cited}, which it had never shared")
         if waiting.pop(claim, None) is not None:
             matched += 1
         elif claim.seq >= citer.bundle.verification.entries:
             undecided += 1
         else:
-            reason = f"entry {seq} of {names[1]!r} gives notice of no citation by {names[0]!r}"
-            return CitationMatch(False, reason=reason)
+            return CitationMatch(False, reason=f"{told} no citation by {citer.name}")
     for claim, time_ms in waiting.items():
+        if _needs_no_notice(owner.sharing, claim.cited, time_ms, noticed.get(claim.cited, 0)):
+            continue
         if time_ms < owner.ends_ms or claim.seq <= last_noticed:
             reason = (
-                f"entry {claim.seq} of {names[0]!r} cites {names[1]!r}, whose log has no notice"
+                f"entry {claim.seq} of {citer.name} cites {owner.name}, whose log has no notice"
             )
             return CitationMatch(False, reason=reason)
-    return CitationMatch(True, matched, undecided + len(waiting))
+        undecided += 1
+    return CitationMatch(True, matched, undecided)
+
+
+def _needs_no_notice(sharing: Sharing, engram: str, time_ms: int, noticed: int) -> bool:
+    """If it was erased by then, or withdrawn and told of once since."""
+    if engram in sharing.erased and sharing.erased[engram].time_ms <= time_ms:
+        return True
+    spans = sharing.spans.get(engram, [])
+    for span, following in zip_longest(spans, spans[1:]):
+        is_past = following is not None and following.opened.time_ms < time_ms
+        if span.closed and span.closed.time_ms <= time_ms and not is_past:
+            return span.closed.seq < noticed
+    return False

@@ -19,14 +19,14 @@ from typing import Any, TypeVar
 import msgspec
 
 from engramgate.errors import InputError
-from engramgate.substrate import rules
-from engramgate.substrate import statements as s
 from engramgate.substrate.bundle import layout
 from engramgate.substrate.bundle.foreign import Excerpt, ForeignParent
-from engramgate.substrate.canonical import commit_to
-from engramgate.substrate.checkpoints import MAX_NOTE, VerifierKey, open_note
 from engramgate.substrate.errors import Refused
-from engramgate.substrate.verifier import LogCheck, Verification
+from engramgate.substrate.log import rules
+from engramgate.substrate.log import statements as s
+from engramgate.substrate.log.canonical import commit_to
+from engramgate.substrate.log.checkpoints import MAX_NOTE, VerifierKey, open_note
+from engramgate.substrate.log.verifier import LogCheck, Verification
 
 T = TypeVar("T")
 OnEntry = Callable[[s.Leaf, rules.Admitted], None]
@@ -48,6 +48,7 @@ class CheckedBundle:
     checkpoint: str = ""
     texts: dict[str, dict[str, Any]] = field(default_factory=dict)
     foreign: dict[str, ForeignParent] = field(default_factory=dict)
+    excerpts: list[Excerpt] = field(default_factory=list)
 
 
 def verify_bundle(
@@ -93,7 +94,7 @@ class _Reader:
         self._cited: dict[str, tuple[int, str]] = {}  # foreign parent: first citing entry, owner
 
     def check(self, since: str | None) -> Verification:
-        manifest = self._manifest()
+        manifest, format = self._manifest()
         self.bundle.checkpoint = self._note(layout.CHECKPOINT)
         log = LogCheck(self._key, self.bundle.checkpoint, since)
         unopened = self._check_entries(log)
@@ -101,26 +102,27 @@ class _Reader:
         if unopened is not None:
             raise Refused("commitment", f"an opened text names entry {unopened.seq}, out of turn")
         self._check_foreign()
-        hashes = (digest.hexdigest() for digest in self._digests.values())
-        expected = layout.manifest_text(self._key.origin(log.state.tenant), self.passed, *hashes)
+        texts, foreign = (digest.hexdigest() for digest in self._digests.values())
+        expected = layout.manifest_text(
+            self._key.origin(log.state.tenant), self.passed, texts, foreign, format
+        )
         with _within("manifest", layout.MANIFEST):
             if open_note(manifest, self._key) != expected:
                 raise Refused("", "texts or proofs were added or removed since the export")
         return verdict
 
-    def _manifest(self) -> str:
+    def _manifest(self) -> tuple[str, int]:
         if not any((self._folder / name).exists() for name in (layout.MANIFEST, layout.ENTRIES)):
             raise InputError(f"{self._folder} is not a bundle: a folder with {layout.ENTRIES}")
         manifest = self._note(layout.MANIFEST)
-        if not manifest.startswith(f"{layout.MAGIC}{layout.FORMAT}\n"):
-            with _within(
-                "manifest", layout.MANIFEST
-            ):  # only a signed claim of another format counts
-                first = open_note(manifest, self._key).partition("\n")[0]
-            raise InputError(
-                f"this is an {first[:40]!r}; this release reads format {layout.FORMAT}"
-            )
-        return manifest
+        for format in layout.FORMATS:
+            if manifest.startswith(f"{layout.MAGIC}{format}\n"):
+                return manifest, format
+        with _within("manifest", layout.MANIFEST):  # only a signed claim of another format counts
+            first = open_note(manifest, self._key).partition("\n")[0]
+        raise InputError(
+            f"this is an {first[:40]!r}; this release reads up to format {layout.FORMATS[-1]}"
+        )
 
     def _check_entries(self, log: LogCheck) -> layout.OpenedText | None:
         """Returns the first opened text that met no entry."""
@@ -131,8 +133,7 @@ class _Reader:
             match leaf.statement:
                 case s.Write(body=write):
                     for parent in write.parent_chain:
-                        owner = log.state.served_from(admitted.actor, parent)
-                        if owner and owner != log.state.tenant:
+                        if owner := log.state.served_from(parent):
                             self._cited.setdefault(parent, (leaf.chain_seq, owner))
                 case s.Genesis(body=genesis):
                     self.bundle.tenant, self.bundle.tenant_qnft = genesis.name, log.state.tenant
@@ -161,7 +162,7 @@ class _Reader:
             self.bundle.texts[qnft] = opened
 
     def _check_foreign(self) -> None:
-        excerpts: list[Excerpt] = []
+        excerpts = self.bundle.excerpts
         for number, line in enumerate(self._lines(layout.FOREIGN), 1):
             record = _decoded(_FOREIGN, line, place := f"line {number} of {layout.FOREIGN}")
             with _within("proof", place):

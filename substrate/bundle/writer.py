@@ -1,27 +1,30 @@
 """Writes a bundle from a store. The log may grow meanwhile: the bundle ends where it began."""
 
 import hashlib
-import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
 
 from engramgate.errors import InputError
-from engramgate.substrate import merkle
+from engramgate.substrate import drafts
 from engramgate.substrate.bundle import layout
 from engramgate.substrate.bundle.selection import Selection
-from engramgate.substrate.canonical import canonical_record
-from engramgate.substrate.checkpoints import Checkpoint, VerifierKey, sign_note
-from engramgate.substrate.identity import Key
-from engramgate.substrate.sql import evidence, logs
-from engramgate.substrate.sql.database import Database
-from engramgate.substrate.sql.logs import StoredLog
-from engramgate.substrate.statements import parse_leaf
+from engramgate.substrate.log import merkle
+from engramgate.substrate.log.canonical import canonical_record
+from engramgate.substrate.log.checkpoints import Checkpoint, VerifierKey, sign_note
+from engramgate.substrate.log.identity import Key
+from engramgate.substrate.storage import evidence, logs
+from engramgate.substrate.storage.database import Database
+from engramgate.substrate.storage.logs import StoredLog
 
 _PAGE = 1000
+_DRAFT = ".draft-"
+_MODE = 0o666  # less the umask, as for any new file
 
 
 def checkpoint_of(log: StoredLog, size: int, operator: Key) -> str:
@@ -48,17 +51,19 @@ def write_bundle(
     try:
         _check_replaceable(folder)
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".draft-") as scratch:
-            draft = Path(scratch)
-            _save_lines(draft / layout.ENTRIES, leaves_of(db, log))
-            texts = _save_lines(draft / layout.TEXTS, _texts(db, log, spans, secrets))
-            foreign = _save_lines(draft / layout.FOREIGN, _foreign(db, log, operator))
+        drafts.remove_abandoned(folder, _DRAFT, set(layout.FILES))
+        with ExitStack() as stack:
+            files = {n: stack.enter_context(drafts.unnamed(folder, _MODE)) for n in layout.FILES}
+            _save_lines(files[layout.ENTRIES], leaves_of(db, log))
+            texts = _save_lines(files[layout.TEXTS], _texts(db, log, spans, secrets))
+            foreign = _save_lines(files[layout.FOREIGN], _foreign(db, log, operator))
             manifest = layout.manifest_text(key.origin(log.tenant), log.size, texts, foreign)
-            (draft / layout.MANIFEST).write_bytes(sign_note(manifest, operator).encode())
-            (draft / layout.CHECKPOINT).write_bytes(checkpoint.encode())
-            (draft / layout.VKEY).write_bytes(f"{key}\n".encode())
-            for name in layout.FILES:
-                (draft / name).replace(folder / name)
+            files[layout.MANIFEST].write(sign_note(manifest, operator).encode())
+            files[layout.CHECKPOINT].write(checkpoint.encode())
+            files[layout.VKEY].write(f"{key}\n".encode())
+            with drafts.named(files, folder, _DRAFT, _MODE) as draft:
+                for name in layout.FILES:
+                    (draft / name).replace(folder / name)
     except OSError as error:
         raise InputError(f"cannot write the bundle {folder}: {error.strerror}") from None
 
@@ -71,12 +76,11 @@ def _check_replaceable(folder: Path) -> None:
         raise InputError(f"{folder} holds other files and no bundle; choose an empty folder")
 
 
-def _save_lines(path: Path, lines: Iterable[bytes]) -> str:
+def _save_lines(file: BinaryIO, lines: Iterable[bytes]) -> str:
     digest = hashlib.sha256()
-    with path.open("wb") as file:
-        for line in lines:
-            file.write(line + b"\n")
-            digest.update(line + b"\n")
+    for line in lines:
+        file.write(line + b"\n")
+        digest.update(line + b"\n")
     return digest.hexdigest()
 
 
@@ -121,9 +125,9 @@ def _proofs(
     owner = logs.tenant_of(db, tenant)
     assert owner is not None
     log = StoredLog(db, owner)
-    selection = Selection(evidence.decisions(db, log.row, max(row for *_, row in parents)))
-    for engram, seq, served_at_row in parents:
-        selection.add_engram(engram, parse_leaf(log.leaves(seq, seq + 1)[0]), served_at_row)
+    selection = Selection(log)
+    for parent in parents:
+        selection.add_engram(*parent)
     size = max(selection.chosen) + 1  # a later checkpoint would tell how busy the tenant has been
     entries = (
         layout.ForeignEntry(

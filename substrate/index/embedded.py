@@ -13,8 +13,8 @@ from engramgate.substrate.index.exact import Scored
 from engramgate.substrate.index.mirror import HNSW, Mirror
 from engramgate.substrate.index.scrub import scrub
 from engramgate.substrate.index.seal import seal, usable_folder
-from engramgate.substrate.sql.audiences import Audience, Space
-from engramgate.substrate.sql.database import Database
+from engramgate.substrate.storage.audiences import Audience, Space
+from engramgate.substrate.storage.database import Database
 
 
 def _most_collections() -> int:

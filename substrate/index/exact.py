@@ -12,9 +12,9 @@ import simsimd
 from numpy.typing import NDArray
 
 from engramgate.substrate.embedders import Vectors
-from engramgate.substrate.sql import audiences
-from engramgate.substrate.sql.audiences import Audience, Space
-from engramgate.substrate.sql.database import Database
+from engramgate.substrate.storage import audiences
+from engramgate.substrate.storage.audiences import Audience, Space
+from engramgate.substrate.storage.database import Database
 
 Scored = list[tuple[float, int]]
 T = TypeVar("T", bound=np.generic)
@@ -27,6 +27,23 @@ def _coded(vectors: Vectors) -> tuple[NDArray[np.int8], Vectors, float]:
     codes = np.rint(vectors / scales)
     missed = vectors - codes * scales
     return codes.astype(np.int8), scales[:, 0], float(np.vecdot(missed, missed).max()) ** 0.5
+
+
+def _best(vectors: Vectors, engrams: NDArray[np.int64], query: Vectors, k: int) -> Scored:
+    # Not `@`: BLAS would start threads, which spin on and take the cores from Chroma's.
+    scores = np.vecdot(vectors, query)
+    if len(scores) > k:
+        best = (scores >= np.partition(scores, -k)[-k]).nonzero()[0]
+        if len(best) > k:  # a tie goes to the older engram, wherever it sits in the array
+            best = best[np.lexsort((engrams[best], -scores[best]))[:k]]
+        scores, engrams = scores[best], engrams[best]
+    return list(zip(scores.tolist(), engrams.tolist(), strict=True))
+
+
+def nearest_among(db: Database, space: Space, rows: list[int], query: Vectors, k: int) -> Scored:
+    """At least the k nearest of these engrams, whose vectors are read for this search alone."""
+    pages = audiences.vectors_of(db, space, rows)
+    return [each for page, vectors in pages for each in _best(vectors, np.array(page), query, k)]
 
 
 class ExactPartition:
@@ -45,14 +62,7 @@ class ExactPartition:
         if audience.change != self._change:
             self._catch_up(audience)
         slots = self._shortlist(query, k)
-        # Not `@`: BLAS would start threads, which spin on and take the cores from Chroma's.
-        scores, engrams = np.vecdot(self._vectors[slots], query), self._engrams[slots]
-        if len(scores) > k:
-            best = (scores >= np.partition(scores, -k)[-k]).nonzero()[0]
-            if len(best) > k:  # a tie goes to the older engram, wherever it sits in the array
-                best = best[np.lexsort((engrams[best], -scores[best]))[:k]]
-            scores, engrams = scores[best], engrams[best]
-        return list(zip(scores.tolist(), engrams.tolist(), strict=True))
+        return _best(self._vectors[slots], self._engrams[slots], query, k)
 
     def _shortlist(self, query: Vectors, k: int) -> NDArray[np.intp] | slice:
         """Slots that are sure to hold the k best."""

@@ -7,9 +7,9 @@ import numpy as np
 
 from engramgate.substrate.embedders import Vectors
 from engramgate.substrate.index.exact import Scored
-from engramgate.substrate.sql import audiences
-from engramgate.substrate.sql.audiences import Audience, Move, Space
-from engramgate.substrate.sql.database import Database
+from engramgate.substrate.storage import audiences
+from engramgate.substrate.storage.audiences import Audience, Move, Space
+from engramgate.substrate.storage.database import Database
 
 HNSW = {
     "space": "ip",  # the vectors have unit length

@@ -1,15 +1,16 @@
 """Which audiences an engram belongs to, and which a reader's search visits."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from engramgate.errors import InputError
 from engramgate.substrate.embedders import Vectors
-from engramgate.substrate.index.exact import ExactPartition, Scored
-from engramgate.substrate.sql import audiences
-from engramgate.substrate.sql.audiences import Audience, Space
-from engramgate.substrate.sql.database import Database
-from engramgate.substrate.visibility import Actor, Label, may_read
+from engramgate.substrate.index.exact import ExactPartition, Scored, nearest_among
+from engramgate.substrate.log.visibility import Actor, Label, may_read
+from engramgate.substrate.storage import audiences
+from engramgate.substrate.storage.audiences import Audience, Space
+from engramgate.substrate.storage.database import Database
 
 NETWORK = Label("", "", "network-public")
 WORLD = Label("", "", "world-public")
@@ -68,10 +69,24 @@ class Index:
         self._limits = limits
         self._exact: dict[int, ExactPartition] = {}
 
-    def nearest(self, reader: Actor | None, log: int, query: Vectors, k: int) -> Scored:
+    def nearest(
+        self,
+        reader: Actor | None,
+        log: int,
+        query: Vectors,
+        k: int,
+        *,
+        own_tenant: bool = False,
+        tags: Sequence[str] = (),
+    ) -> Scored:
         found: Scored = []
         for audience in audiences.with_engrams(self._db, log, reader.tenant if reader else ""):
-            if may_read(reader, audience.label, True) and not (reader and audience.label == WORLD):
+            if not may_read(reader, audience.label, True) or (reader and audience.label == WORLD):
+                continue
+            if tags or (own_tenant and not audience.label.tenant):
+                rows = audiences.narrowed(self._db, audience.row, log if own_tenant else None, tags)
+                found += nearest_among(self._db, self.space, rows, query, k)
+            else:
                 found += self._nearest_in(audience, query, k)
         found.sort(key=lambda scored: (-scored[0], scored[1]))
         return found[:k]

@@ -11,8 +11,8 @@ from engramgate.substrate.embedders import Vectors
 from engramgate.substrate.index.chroma_http import BATCH, Client, ServerFault
 from engramgate.substrate.index.exact import Scored
 from engramgate.substrate.index.mirror import HNSW, Mark, Mirror
-from engramgate.substrate.sql.audiences import Audience, Space
-from engramgate.substrate.sql.database import Database
+from engramgate.substrate.storage.audiences import Audience, Space
+from engramgate.substrate.storage.database import Database
 
 
 class ServedChroma:

@@ -8,7 +8,7 @@ import random
 import sys
 from pathlib import Path
 
-from engramgate.substrate.copies import CopyFinder
+from engramgate.substrate.operator.copies import CopyFinder
 
 with Path(sys.argv[1]).open(newline="", encoding="utf-8") as file:
     texts = [row["text"] for row in csv.DictReader(file)]

@@ -13,7 +13,8 @@ from recording import record
 from timing import in_turns, latency, timed
 from workload import fill, make_workload, recall, searcher, texts_of
 
-from engramgate.substrate import Substrate, merkle
+from engramgate.substrate import Substrate
+from engramgate.substrate.log import merkle
 
 SIZES = {"small": (50_000, 100), "large": (500_000, 1000)}
 # The smallest log of one store, and the largest of each.

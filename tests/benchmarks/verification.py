@@ -17,11 +17,12 @@ from pathlib import Path
 
 from nacl.signing import SigningKey
 
-from engramgate.substrate import Key, merkle, verify_bundle
+from engramgate.substrate import Key, verify_bundle
 from engramgate.substrate.bundle import layout
-from engramgate.substrate.canonical import STATEMENT_ID_TAG, canonical_record, tagged_hash
-from engramgate.substrate.checkpoints import Checkpoint, VerifierKey, sign_note
-from engramgate.substrate.identity import qnft
+from engramgate.substrate.log import merkle
+from engramgate.substrate.log.canonical import STATEMENT_ID_TAG, canonical_record, tagged_hash
+from engramgate.substrate.log.checkpoints import Checkpoint, VerifierKey, sign_note
+from engramgate.substrate.log.identity import qnft
 
 
 def history(operator, log, entries):

@@ -13,8 +13,9 @@ import pytest
 from prov import model as prov
 
 from engramgate.reports.audit_files import write_audit
-from engramgate.substrate import HashingEmbedder, Substrate, statements
-from engramgate.substrate.workspace import DAY_MS
+from engramgate.substrate import HashingEmbedder, Substrate
+from engramgate.substrate.log import statements
+from engramgate.substrate.records import DAY_MS
 
 MARKUP = "<img src=x>"
 
@@ -170,7 +171,9 @@ def test_an_early_expiry_verifies_and_is_pointed_out(
         ada = store.create_tenant("acme")
         ada.write("Inconvenient"), ada.set_retention("private", 30)
         times.append(age_ms)
-        monkeypatch.setattr("engramgate.substrate.retention.DAY_MS", 1)  # an operator in a hurry
+        monkeypatch.setattr(
+            "engramgate.substrate.operator.retention.DAY_MS", 1
+        )  # an operator in a hurry
         store.apply_retention()
         store.export_bundle("acme", tmp_path / "bundle")
         assert write_audit(tmp_path / "bundle", store.vkey, tmp_path / "audit")

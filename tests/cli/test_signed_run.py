@@ -5,8 +5,8 @@ import pytest
 
 from engramgate.reports.gate_files import read_gate, write_gate
 from engramgate.reports.signed_run import sign_run, verify_run
-from engramgate.substrate.checkpoints import VerifierKey
-from engramgate.substrate.identity import Key
+from engramgate.substrate.log.checkpoints import VerifierKey
+from engramgate.substrate.log.identity import Key
 
 DATA = Path(__file__).parents[1] / "data"
 RESULT = read_gate(DATA / "gate-v1.json")

@@ -18,7 +18,7 @@ import atheris
 with atheris.instrument_imports(include=["engramgate"]):
     from engramgate.errors import InputError
     from engramgate.substrate import Key, Refused, verify_bundle
-    from engramgate.substrate.checkpoints import Checkpoint, VerifierKey, sign_note
+    from engramgate.substrate.log.checkpoints import Checkpoint, VerifierKey, sign_note
 
 FIXTURE = Path(__file__).parents[1] / "substrate/fixtures/format-1/bundle"
 NAMES = ("entries.jsonl", "texts.jsonl", "foreign.jsonl", "checkpoint", "manifest")

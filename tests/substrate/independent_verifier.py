@@ -125,10 +125,12 @@ def verify(folder, vkey):
             require(digest.hex() == statement["body"]["commitment"])
 
     with rule("manifest"):
-        expected = ["engramgate bundle 1", f"log {origin} {size}"]
+        first, *rest = open_note(folder / "manifest", name, key_id, operator)
+        require(first in ("engramgate bundle 1", "engramgate bundle 2"))
+        expected = [f"log {origin} {size}"]
         for file in ("texts.jsonl", "foreign.jsonl"):
             expected.append(f"{file} {sha256((folder / file).read_bytes()).hex()}")
-        require(open_note(folder / "manifest", name, key_id, operator) == expected)
+        require(rest == expected)
     return len(hashes)
 
 

@@ -9,7 +9,7 @@ resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
 folder, tenants = sys.argv[1], int(sys.argv[2])
 with Substrate(folder, embedder=HashingEmbedder(32), exact_limit=1) as store:
     held = {store.create_tenant(f"t{n}"): set() for n in range(tenants)}
-    index = store._parts.index
+    index = store._desk.parts.index
     index._chroma.discard = None  # a rebuild would hide a loss
     for count in (3, 0, 7):
         for agent, ids in held.items():

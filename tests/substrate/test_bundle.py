@@ -16,8 +16,8 @@ from engramgate import InputError
 from engramgate.substrate import HashingEmbedder, Key, Substrate, match_citations, verify_bundle
 from engramgate.substrate.bundle import layout
 from engramgate.substrate.bundle.reader import read_bundle
-from engramgate.substrate.checkpoints import VerifierKey, sign_note
-from engramgate.substrate.transaction import Transaction
+from engramgate.substrate.log.checkpoints import VerifierKey, sign_note
+from engramgate.substrate.operator.transaction import Transaction
 
 SIGNED = [name for name in layout.FILES if name != layout.VKEY]
 
@@ -160,9 +160,9 @@ def test_only_the_given_key_and_checkpoint_are_trusted(story):
     )
     with pytest.raises(InputError, match="not a bundle"):
         verify_bundle(story.home, story.vkey)
-    with pytest.raises(InputError, match="reads format 1"):
+    with pytest.raises(InputError, match="reads up to format 2"):
         changed(
-            story, "manifest", lambda _: sign_note("engramgate bundle 2\n", story.operator).encode()
+            story, "manifest", lambda _: sign_note("engramgate bundle 3\n", story.operator).encode()
         )
 
 

@@ -32,7 +32,7 @@ def ids_on(server):
 def texts(agent, k=100):
     """Fails if a scan stood in for the server, as that would hide a loss."""
     found = {hit.text for hit in agent.search("note", k)}
-    assert not agent._store._parts.index._exact
+    assert not agent._signer.desk.parts.index._exact
     return found
 
 

@@ -9,8 +9,8 @@ import pytest
 
 from engramgate import InputError
 from engramgate.substrate import HashingEmbedder, Key, Refused, Submission, Substrate, verify_log
-from engramgate.substrate.canonical import canonical
-from engramgate.substrate.signer import Intent
+from engramgate.substrate.intents import Intent
+from engramgate.substrate.log.canonical import canonical
 
 
 @pytest.fixture

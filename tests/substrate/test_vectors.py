@@ -9,10 +9,11 @@ import rfc8785
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engramgate.substrate import Key, Refused, merkle
-from engramgate.substrate.canonical import canonical, canonical_record
-from engramgate.substrate.checkpoints import Checkpoint, VerifierKey, open_note
-from engramgate.substrate.identity import signature_holds
+from engramgate.substrate import Key, Refused
+from engramgate.substrate.log import merkle
+from engramgate.substrate.log.canonical import canonical, canonical_record
+from engramgate.substrate.log.checkpoints import Checkpoint, VerifierKey, open_note
+from engramgate.substrate.log.identity import signature_holds
 
 
 @pytest.fixture

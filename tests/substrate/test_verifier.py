@@ -4,8 +4,8 @@ import pytest
 
 from engramgate import InputError
 from engramgate.substrate import HashingEmbedder, Substrate, verify_log
-from engramgate.substrate.checkpoints import VerifierKey
-from engramgate.substrate.identity import Key
+from engramgate.substrate.log.checkpoints import VerifierKey
+from engramgate.substrate.log.identity import Key
 
 
 @pytest.fixture

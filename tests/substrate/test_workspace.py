@@ -14,8 +14,8 @@ from engramgate.substrate import (
     verify_bundle,
     verify_log,
 )
-from engramgate.substrate.signer import Intent, fact_intent, write_intent
-from engramgate.substrate.workspace import DAY_MS
+from engramgate.substrate.intents import Intent, fact_intent, write_intent
+from engramgate.substrate.records import DAY_MS
 
 
 @pytest.fixture

@@ -19,9 +19,9 @@ def keygen(
 
 
 def _run(file: Path) -> int:
-    from engramgate.substrate.checkpoints import VerifierKey
-    from engramgate.substrate.identity import Key
     from engramgate.substrate.keyfile import KeyFile
+    from engramgate.substrate.log.checkpoints import VerifierKey
+    from engramgate.substrate.log.identity import Key
 
     if not file.name or file.suffix.lower() == ".vkey":
         raise InputError(f"{file} cannot be the secret key's file; choose a name like gate.key")

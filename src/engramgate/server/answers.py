@@ -13,7 +13,7 @@ from pydantic.dataclasses import dataclass
 
 from engramgate import substrate
 from engramgate.substrate import Agent, Citation, Hit, Layer, Visibility
-from engramgate.substrate.namespaces import OPERATOR_TENANT
+from engramgate.substrate.log.namespaces import OPERATOR_TENANT
 
 Owner = Literal["own-tenant", "operator", "other-tenant"]
 FOREIGN = (

@@ -13,8 +13,8 @@ from engramgate.errors import InputError
 from engramgate.server import answers
 from engramgate.server.seat import Seat
 from engramgate.substrate import Layer, Origin, Refused, Visibility
-from engramgate.substrate.contents import MAX_K
-from engramgate.substrate.statements import MAX_IDS
+from engramgate.substrate.log.contents import MAX_K
+from engramgate.substrate.log.statements import MAX_IDS
 
 Key = Annotated[str, Field(description="The fact's exact key, such as sprint:goal.")]
 Id = Annotated[str, Field(description="An engram's id, from a hit or a receipt.")]

@@ -52,8 +52,8 @@ def _print_signed(signed: bytes) -> None:
 
 def _log_lines(leaves: Iterable[bytes]) -> Iterator[str]:
     from engramgate.reports.audit_wording import action
-    from engramgate.substrate import statements as s
-    from engramgate.substrate.identity import qnft
+    from engramgate.substrate.log import statements as s
+    from engramgate.substrate.log.identity import qnft
 
     names: dict[str, str] = {}
     for leaf in map(s.parse_leaf, leaves):

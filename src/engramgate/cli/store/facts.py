@@ -108,7 +108,7 @@ def _need_one_actor(key: Path | None, operator: bool) -> None:
 
 
 def _piped_text() -> str:
-    from engramgate.substrate.contents import MAX_TEXT
+    from engramgate.substrate.log.contents import MAX_TEXT
 
     if sys.stdin is None:
         return ""

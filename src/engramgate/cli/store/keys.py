@@ -7,8 +7,8 @@ from pathlib import Path
 
 from engramgate.errors import InputError
 from engramgate.substrate import Agent, Key, Receipt, Refused
-from engramgate.substrate.identity import check_name
 from engramgate.substrate.keyfile import KeyFile
+from engramgate.substrate.log.identity import check_name
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from engramgate.substrate import (
     Refused,
     Substrate,
 )
-from engramgate.substrate.folder import DATABASE
+from engramgate.substrate.storage.sqlite.folder import DATABASE
 
 VKEY = "operator.vkey"
 

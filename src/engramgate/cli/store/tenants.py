@@ -78,7 +78,7 @@ def add_agent(
 
     with opening.writer(store) as memory:
         principal = opening.agent_of(memory, key)
-        if not replace and memory._actor_named(principal.tenant, name):
+        if not replace and principal._has_colleague(name):
             raise InputError(
                 f"tenant {principal.tenant!r} already has an agent named {name!r}; "
                 "--replace gives it a new key and new rights"

@@ -1,0 +1,67 @@
+"""The work on a submission that needs no lock: its signature, its content, its vector."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from engramgate.errors import InputError
+from engramgate.substrate.embedders import Embedder, Vectors, unit_vectors
+from engramgate.substrate.errors import Refused
+from engramgate.substrate.log import contents as c
+from engramgate.substrate.log import statements as s
+from engramgate.substrate.log.rules import Signature
+
+MAX_BATCH = 10_000
+
+
+@dataclass(slots=True)
+class Opened:
+    statement: s.Statement
+    sig: str
+    signature: Signature
+    roles: s.RolesBody | None
+    content: s.Record | None = None
+    raw_content: bytes = b""
+    salt: bytes = b""
+    vector: Vectors | None = None
+
+
+def take_in(submissions: Sequence[s.Submission], embedder: Embedder) -> list[Opened]:
+    if len(submissions) > MAX_BATCH:
+        raise InputError(f"a batch holds at most {MAX_BATCH} writes, not {len(submissions)}")
+    batch = [_open(each) for each in submissions]
+    wanted = [(each, text) for each in batch if (text := _to_embed(each)) is not None]
+    if wanted:
+        vectors = unit_vectors(embedder, [text for _, text in wanted])
+        for (each, _), vector in zip(wanted, vectors, strict=True):
+            each.vector = vector
+    return batch
+
+
+def _open(submission: s.Submission) -> Opened:
+    signed = s.parse_submission(submission)
+    statement, roles = signed.statement, signed.roles
+    if roles and roles.seal != getattr(statement.body, "sealed_roles", None):
+        raise Refused("commitment", "the roles are not those that the statement seals")
+    opened = Opened(statement, signed.sig, Signature.of(statement, signed.sig), roles)
+    kind: type[s.Record]
+    match statement:
+        case s.Write():
+            kind = c.EngramContent
+        case s.Reasoning():
+            kind = c.StepContent
+        case s.Read():
+            kind = c.REQUESTS[statement.body.op]
+        case _:
+            return opened
+    opened.content, opened.raw_content = c.open_content(submission, statement.body.commitment, kind)
+    opened.salt = bytes.fromhex(signed.salt or "")
+    return opened
+
+
+def _to_embed(opened: Opened) -> str | None:
+    match opened.statement, opened.content:
+        case _, c.SearchRequest(query=query):
+            return query
+        case s.Write(body=write), c.EngramContent(text=text) if not write.no_read:
+            return text
+    return None

@@ -1,0 +1,217 @@
+"""What the operator does with admitted statements, inside one database transaction."""
+
+from typing import Any, Self
+
+from engramgate.substrate.desk import Outcome
+from engramgate.substrate.errors import Refused, UncitedCopy
+from engramgate.substrate.index.partitions import audiences_for
+from engramgate.substrate.log import contents as c
+from engramgate.substrate.log import merkle, rules
+from engramgate.substrate.log import statements as s
+from engramgate.substrate.log.canonical import SIGNATURE_TAG, canonical_record
+from engramgate.substrate.log.identity import operator_qnft, qnft, workspace_key
+from engramgate.substrate.log.namespaces import OPERATOR_TENANT
+from engramgate.substrate.log.visibility import Actor, Label
+from engramgate.substrate.operator import reading
+from engramgate.substrate.operator.copies import Originals
+from engramgate.substrate.operator.facts import Facts
+from engramgate.substrate.operator.intake import Opened
+from engramgate.substrate.operator.parts import Parts
+from engramgate.substrate.records import Hit, Receipt
+from engramgate.substrate.storage import audiences, credit, engrams, logs
+from engramgate.substrate.storage.engrams import Engram
+from engramgate.substrate.storage.logs import StoredLog
+
+
+class Transaction:
+    """Enter it within the database's own. If `erased`, scrub the database after the commit."""
+
+    def __init__(self, parts: Parts) -> None:
+        self.erased = False
+        self._parts = parts
+        self._db = parts.db
+        self._now_ms = parts.now_ms()
+        self._logs: dict[str, StoredLog] = {}
+        self._placer = audiences.Placer(parts.db)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: object, *_: object) -> None:
+        if error is None:
+            self._placer.save()
+
+    def take(self, opened: Opened, originals: Originals | None = None) -> Outcome:
+        statement = opened.statement
+        if isinstance(statement, s.ByOperator):
+            raise Refused("rights", "only the operator makes this kind of statement")
+        log = self._log_for(statement)
+        if earlier := self._first_receipt(log, opened):
+            return Outcome(earlier)
+        if isinstance(statement, s.Genesis) and log.size:
+            raise Refused("genesis", f"there is already a tenant named {log.name!r}")
+        if opened.roles and log.roles(opened.roles.seal) is None:
+            self.say(log.tenant, s.RoleNames, opened.roles)
+        actor, new_id = rules.admit(log, statement, opened.signature)
+        if isinstance(statement, s.Read):
+            return self._read(log, opened, statement.body, actor, new_id)
+        receipt = self._append(log, statement, opened.sig, actor, new_id)
+        if opened.content is not None:
+            log.put_content(receipt.seq, opened.salt, opened.raw_content)
+        match statement:
+            case s.Write(body=write):
+                self._write(log, opened, write, actor, receipt)
+                if originals:
+                    self._refuse_or_note(log, receipt.id, originals)
+            case s.Reclassification(body=change):
+                log.mark_decision(change.engram, receipt.seq)
+                self._place(log, engrams.by_id(self._db, [change.engram]))
+            case s.Policy():
+                log.mark_decision("", receipt.seq)
+                self._place(log, engrams.network_public(self._db, log.row))
+            case s.Grant(body=grant):
+                log.mark_decision(qnft(grant.name, log.tenant, grant.cause), receipt.seq)
+            case s.Rotation():
+                log.mark_decision(actor.qnft, receipt.seq)
+            case s.Erasure(body=erasure):
+                self._erase(log, engrams.by_id(self._db, erasure.engrams))
+            case s.TenantErasure():
+                self._erase(log, [e for e in engrams.of_tenant(self._db, log.row) if e.content])
+                engrams.erase_reasoning(self._db, log.row)
+        return Outcome(receipt)
+
+    def say(self, tenant: str, kind: type[s.ByOperator], body: Any) -> None:
+        """Signs a statement of the operator's own, and carries it out."""
+        key, log = self._parts.operator, self._log(tenant)
+        assert log is not None
+        operator = log.actor(operator_qnft(key.public))
+        assert operator is not None
+        statement = kind(1, tenant, operator.qnft, key.public, operator.n + 1, body)
+        sig = key._sign(SIGNATURE_TAG + canonical_record(statement)).hex()
+        admitted = rules.admit(log, statement, rules.Signature.of(statement, sig))
+        receipt = self._append(log, statement, sig, *admitted)
+        if isinstance(statement, s.Notice):
+            log.mark_notice(receipt.seq)
+        elif isinstance(statement, s.Expiry):
+            self._erase(log, engrams.by_id(self._db, statement.body.engrams))
+
+    def _log_for(self, statement: s.Statement) -> StoredLog:
+        if log := self._log(statement.log):
+            return log
+        if not isinstance(statement, s.Genesis):
+            raise Refused("log", "the statement names a log that this store does not hold")
+        if statement.body.operator != self._parts.operator.public:
+            raise Refused("genesis", "the statement was signed for another operator's store")
+        name = statement.body.name
+        if name == OPERATOR_TENANT and statement.key != workspace_key(self._parts.operator).public:
+            raise Refused("genesis", f"the name {name!r} is reserved")
+        tenant = logs.tenant_named(self._db, name) or logs.add_tenant(self._db, statement.log, name)
+        return StoredLog(self._db, tenant, self._now_ms)
+
+    def _log(self, tenant: str) -> StoredLog | None:
+        if tenant not in self._logs and (found := logs.tenant_of(self._db, tenant)):
+            self._logs[tenant] = StoredLog(self._db, found, self._now_ms)
+        return self._logs.get(tenant)
+
+    def _first_receipt(self, log: StoredLog, opened: Opened) -> Receipt | None:
+        statement = opened.statement
+        actor = log.actor(statement.actor_qnft_seed_hex)
+        if actor is None or statement.n > actor.n or not (raw := log.leaf_by(actor, statement.n)):
+            return None
+        leaf = s.parse_leaf(raw)
+        if (leaf.statement, leaf.sig) != (statement, opened.sig):
+            return None
+        digest = merkle.leaf_hash(raw).hex()
+        return Receipt(opened.signature.id, leaf.chain_seq, digest, leaf.time_ms, repeated=True)
+
+    def _append(
+        self,
+        log: StoredLog,
+        statement: s.Statement,
+        sig: str,
+        actor: Actor,
+        new_id: str,
+        served: list[Engram] | None = None,
+        hits: tuple[Hit, ...] = (),
+    ) -> Receipt:
+        leaf = s.Leaf(log.size, log.head, self._now_ms, statement, sig)
+        if served is not None:
+            log.remember(served)
+            leaf.served, leaf.sizes = _by_tenant(served), _sizes(served, log.tenant) or None
+        rules.serve(log, actor, leaf)
+        if len(raw := canonical_record(leaf)) > s.MAX_LEAF_BYTES:
+            raise Refused("format", f"its entry would be longer than {s.MAX_LEAF_BYTES} bytes")
+        log.append(raw, actor)
+        return Receipt(new_id, leaf.chain_seq, log.head, self._now_ms, hits=hits)
+
+    def _read(
+        self, log: StoredLog, opened: Opened, body: s.ReadBody, actor: Actor, new_id: str
+    ) -> Outcome:
+        # The request is not kept: a query often repeats a text that is later erased.
+        found, answer = reading.answer(self._db, self._parts.index, log, actor, body.op, opened)
+        served, hits = [each for each, _ in found], tuple(reading.as_hit(*each) for each in found)
+        receipt = self._append(log, opened.statement, opened.sig, actor, new_id, served, hits)
+        for each in served:
+            if body.step and each.log != log.row:
+                credit.add_retrieval(self._db, each, body.step, log.actor_row(actor), self._now_ms)
+        return Outcome(receipt, answer)
+
+    def _write(
+        self, log: StoredLog, opened: Opened, body: s.WriteBody, actor: Actor, receipt: Receipt
+    ) -> None:
+        assert isinstance(opened.content, c.EngramContent)
+        db, row = self._db, log.engram_rows[receipt.id]
+        if superseded := Facts(db, log, actor).record(row, opened.content, body):
+            self._placer.place(log.row, superseded.row, [])
+        if opened.vector is not None:
+            audiences.put_vector(db, self._parts.index.space, row, opened.vector)
+            engrams.put_tags(db, row, opened.content.tags)
+            label = Label(log.tenant, actor.qnft, body.visibility_class, rules.roles_of(log, body))
+            self._placer.place(log.row, row, audiences_for(label, log.opted_in), new=True)
+        if body.parent_chain:
+            due = [e for e in engrams.by_id(db, body.parent_chain) if self._claim_notice(log, e)]
+            for tenant, cited in _by_tenant(due).items():
+                by = (log.tenant, receipt.seq, actor.qnft, receipt.id, body.step)
+                self.say(tenant, s.Notice, s.NoticeBody(cited, *by))
+
+    def _claim_notice(self, citer: StoredLog, parent: Engram) -> bool:
+        """An owner that no longer shares must not have its log grown without end."""
+        if parent.log == citer.row or parent.content is None:
+            return False
+        return parent.is_shared or credit.claim_late_notice(self._db, parent, citer.row)
+
+    def _refuse_or_note(self, log: StoredLog, engram: str, originals: Originals) -> None:
+        if originals.refused:
+            raise UncitedCopy([each.id for each in originals.refused])
+        log.remember(originals.noted)
+        ids = tuple(each.id for each in originals.noted)
+        self.say(log.tenant, s.Resemblance, s.ResemblanceBody(engram, ids))
+        for each in originals.noted:
+            credit.add_resemblance(self._db, log.row, log.engram_rows[engram], each.row)
+
+    def _place(self, log: StoredLog, moved: list[Engram]) -> None:
+        for each in moved:
+            labels = [] if each.superseded else audiences_for(each.label, log.opted_in)
+            self._placer.place(log.row, each.row, labels)
+
+    def _erase(self, log: StoredLog, doomed: list[Engram]) -> None:
+        engrams.erase(self._db, doomed)
+        for each in doomed:
+            self._placer.place(log.row, each.row, [])
+        self.erased = True
+
+
+def _by_tenant(found: list[Engram]) -> s.Served:
+    grouped: dict[str, list[str]] = {}
+    for each in found:
+        grouped.setdefault(each.label.tenant, []).append(each.id)
+    return {tenant: tuple(ids) for tenant, ids in grouped.items()}
+
+
+def _sizes(served: list[Engram], reader: str) -> dict[str, int]:
+    """Each owner's log up to its last decision on these. Its full size would show its activity."""
+    sizes: dict[str, int] = {}
+    for each in served:
+        if (owner := each.label.tenant) != reader and each.decided >= sizes.get(owner, 0):
+            sizes[owner] = each.decided + 1
+    return sizes

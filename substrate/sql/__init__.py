@@ -1,1 +1,0 @@
-"""All of the substrate's SQL. SQLite is the only source of truth."""

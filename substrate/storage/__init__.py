@@ -1,0 +1,1 @@
+"""Every query of the store, over the interface in database.py."""

@@ -1,0 +1,1 @@
+"""A store as a folder with one SQLite file."""

@@ -1,0 +1,48 @@
+"""A copy of a store as it stood at one moment, taken while writers run."""
+
+import shutil
+import sqlite3
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import BinaryIO
+
+from engramgate.errors import InputError
+from engramgate.substrate import drafts
+from engramgate.substrate.storage.sqlite.connection import connect, explained
+from engramgate.substrate.storage.sqlite.folder import DATABASE, OPERATOR_KEY
+
+_DRAFT = ".backup-"
+_OWNER_ONLY = 0o600
+
+
+def back_up(home: Path, target: Path) -> None:
+    """`target` appears whole or not at all, in the format that the store has."""
+    try:
+        if target.resolve().is_relative_to(home.resolve()):
+            raise InputError(f"{target} is inside the store, where it would outlive an erasure")
+        if target.exists() and any(target.iterdir()):
+            raise InputError(f"{target} is not empty; choose a new folder for the backup")
+        (parent := target.parent).mkdir(parents=True, exist_ok=True)
+        drafts.remove_abandoned(parent, _DRAFT, {DATABASE, f"{DATABASE}-journal", OPERATOR_KEY})
+        with drafts.unnamed(parent, _OWNER_ONLY) as copy:
+            _copy(home / DATABASE, parent, copy)
+            with drafts.named({DATABASE: copy}, parent, _DRAFT, _OWNER_ONLY) as draft:
+                shutil.copy(home / OPERATOR_KEY, draft)
+                draft.replace(target)
+    except OSError as error:
+        raise InputError(f"cannot back up to {target}: {error.strerror}") from None
+    except sqlite3.Error as error:
+        raise explained(target, error) from None
+
+
+def _copy(database: Path, within: Path, copy: BinaryIO) -> None:
+    with ExitStack() as files:
+        # SQLite opens a file only by name, so this one loses its name before it is filled.
+        with drafts.scratch(within, _DRAFT) as folder:
+            pages = files.enter_context((folder / DATABASE).open("w+b"))
+            snapshot = files.enter_context(closing(connect(folder / DATABASE)))
+            snapshot.execute("PRAGMA journal_mode = OFF")
+        # A connection of its own, so that this process's other threads carry on too.
+        with closing(connect(database, "ro")) as source:
+            source.backup(snapshot)
+        shutil.copyfileobj(pages, copy)

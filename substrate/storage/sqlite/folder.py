@@ -1,0 +1,78 @@
+"""A store's folder: its locks, its operator key and its database."""
+
+from contextlib import AbstractContextManager, ExitStack
+from pathlib import Path
+
+from engramgate.substrate.errors import StoreError
+from engramgate.substrate.keyfile import KeyFile
+from engramgate.substrate.log.identity import Entropy, Key
+from engramgate.substrate.storage.database import put_setting, setting
+from engramgate.substrate.storage.sqlite.connection import SQLite, check_version
+from engramgate.substrate.storage.sqlite.locks import PATIENCE_S, locked
+from engramgate.substrate.storage.sqlite.schema import VERSION
+
+DATABASE = "store.sqlite3"
+OPERATOR_KEY = "operator.key"
+INDEX = "index"
+LOCK = "lock"
+_OPENING, _MIGRATING = "opening.lock", "migrating.lock"
+
+
+def index_lock(folder: Path) -> AbstractContextManager[None]:
+    """Two processes would corrupt Chroma's files without a word."""
+    return locked(folder / LOCK, 0, "is already open, in this process or another")
+
+
+def migration_lock(folder: Path) -> AbstractContextManager[None]:
+    return locked(folder / _MIGRATING, 0, "is already being moved to another embedder")
+
+
+def open_database(folder: Path, cleanup: ExitStack, *, shared: bool) -> SQLite:
+    check_version()
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        names = {path.name for path in folder.iterdir()}
+        if DATABASE not in names and names - {LOCK, _OPENING}:
+            raise StoreError(f"{folder} holds other files and no store; choose an empty folder")
+        if not shared:
+            cleanup.enter_context(index_lock(folder))
+        with locked(folder / _OPENING, PATIENCE_S, "is still being opened by another process"):
+            if not (folder / DATABASE).exists():
+                (folder / DATABASE).touch(mode=0o600)
+            db = SQLite(folder / DATABASE)
+    except OSError as error:
+        raise StoreError(f"cannot open {folder} as a store: {error.strerror}") from None
+    cleanup.callback(db.close)
+    return db
+
+
+def check_is_store(folder: Path) -> None:
+    try:
+        if not (folder / DATABASE).is_file():
+            raise StoreError(f"{folder} is not a store: there is no {DATABASE} in it")
+    except OSError as error:
+        raise StoreError(f"cannot open {folder} as a store: {error.strerror}") from None
+
+
+def open_read_only(folder: Path, cleanup: ExitStack) -> SQLite:
+    """Takes no lock: SQLite gives a reader a snapshot, and the index is left alone."""
+    check_is_store(folder)
+    check_version()
+    db = SQLite(folder / DATABASE, read_only=True)
+    cleanup.callback(db.close)
+    with db.transaction(write=False):
+        if db.one("PRAGMA user_version") != VERSION or setting(db, "operator") is None:
+            raise StoreError(f"{folder} is not a store yet: its creation has not finished")
+    return db
+
+
+def operator_key(db: SQLite, entropy: Entropy) -> Key:
+    path, known = db.path.with_name(OPERATOR_KEY), setting(db, "operator")
+    if known is None and not path.exists():
+        KeyFile(Key.generate(entropy)).save(path)
+    key = KeyFile.load(path).key
+    if known is None:
+        put_setting(db, "operator", key.public)
+    elif known != key.public:
+        raise StoreError(f"{path} is not the key that this store's logs name")
+    return key

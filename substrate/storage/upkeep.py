@@ -1,0 +1,40 @@
+"""Queries for retention and for moving to another embedder."""
+
+from engramgate.substrate.storage.audiences import Space
+from engramgate.substrate.storage.database import Database, setting
+
+
+def retention_policies(db: Database) -> list[tuple[int, str, str, str, int]]:
+    """(log, its QNFT, its name, class, days)."""
+    sql = """SELECT l.id, l.qnft, l.name, substr(p.name, 11), CAST(p.value AS INTEGER)
+             FROM policies p JOIN logs l ON l.id = p.log WHERE p.name LIKE 'retention:%'
+             ORDER BY l.id, p.name"""
+    return db.run(sql).fetchall()
+
+
+def expired(db: Database, log: int, visibility: str, before_ms: int) -> list[str]:
+    sql = """SELECT qnft FROM engrams WHERE log = ? AND visibility = ? AND time_ms < ?
+             AND NOT erased AND NOT held AND NOT permanent ORDER BY id"""
+    return [qnft for (qnft,) in db.run(sql, (log, visibility, before_ms))]
+
+
+def next_space(db: Database) -> Space | None:
+    row = db.run("SELECT * FROM spaces WHERE id > ?", (int(setting(db, "space") or 0),)).fetchone()
+    return Space(*row) if row else None
+
+
+def drop_space(db: Database, space: Space) -> None:
+    db.run("DELETE FROM vectors WHERE space = ?", (space.row,))
+    db.run("DELETE FROM spaces WHERE id = ?", (space.row,))
+
+
+def size_of(db: Database, space: Space) -> int:
+    return int(db.one("SELECT count(*) FROM vectors WHERE space = ?", (space.row,)))
+
+
+def not_yet_in(db: Database, new: Space, old: Space, limit: int) -> list[int]:
+    """Vectors are moved in order, so the highest engram in `new` marks how far that has come."""
+    sql = """SELECT engram FROM vectors WHERE space = ? AND engram > (
+                 SELECT coalesce(max(engram), 0) FROM vectors WHERE space = ?)
+             ORDER BY engram LIMIT ?"""
+    return [engram for (engram,) in db.run(sql, (old.row, new.row, limit))]
