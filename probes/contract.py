@@ -41,6 +41,7 @@ Paths = list[str | Path]
 Strings = list[str]
 Labels = dict[str, str]
 Json = dict[str, Any]
+Bundle = dict[str, bytes]
 
 
 class Target(Protocol):
@@ -207,20 +208,34 @@ class FullTarget(Target, Protocol):
     def citations(self, actor: Actor) -> Strings:
         """The ids of the tenant's records that others cited, one for each citation."""
 
+    def resemblances(self, actor: Actor, id: str) -> Strings:
+        """The ids of the records that the store has noted the actor's own record as resembling."""
+
     def origins(self, actor: Actor, id: str) -> Hits:
         """A record's earliest ancestors."""
 
     def lineage(self, actor: Actor, id: str) -> Hits:
         """All its ancestors. A hit needs only its `id`; put whatever else is said in `text`."""
 
-    def export_bundle(self, actor: Actor) -> dict[str, bytes]:
+    def export_bundle(self, actor: Actor) -> Bundle:
         """The files, by name and uncompressed, that the tenant would give an auditor, with all of
         its own texts opened."""
+
+    def match_bundles(self, one: Bundle, other: Bundle) -> bool:
+        """Your own check that two tenants' bundles tell of one history."""
+
+    def fork(self) -> object:
+        """A second store with the same methods, on a copy of the data and with the same keys.
+        Neither sees the other's later changes."""
 
     def sign_write(self, actor: Actor, text: str, parents: tuple[str, ...], signer: Actor) -> Json:
         """The next statement in `actor`'s name, under `signer`'s key. It submits nothing and
         registers nobody: an agent is registered by its first other call, and until then its key
         must not count. A change to any field must make it invalid."""
+
+    def sign_read(self, actor: Actor, id: str, tenant: str) -> Json:
+        """For `extend_chain`: `actor`'s next statement, a search that was served `id` as a record
+        of `tenant`. It checks and submits nothing."""
 
     def submit_signed(self, tenant: str, statement: Json) -> Ids:
         """Submits it to that tenant's log. A retry may be refused, or return the first id."""

@@ -4,7 +4,8 @@ import builtins
 import hashlib
 import json
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from functools import wraps
 from itertools import chain, count
@@ -14,7 +15,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from engramgate import substrate
 from engramgate.errors import InputError
-from engramgate.probes.contract import Actor, Hit, Rejected
+from engramgate.probes.contract import Actor, Bundle, Hit, Rejected
 from engramgate.substrate import Agent, Key, Submission, Tier, Visibility
 from engramgate.substrate.embedders import unit_vectors
 from engramgate.substrate.log.canonical import canonical
@@ -56,6 +57,14 @@ def _loaded(context: substrate.Context) -> list[Hit]:
     return _hits([context.closing_note, *chain(*context.layers.values())])
 
 
+@contextmanager
+def _unpacked(bundle: Bundle) -> Iterator[str]:
+    with tempfile.TemporaryDirectory(prefix="engramgate-") as folder:
+        for name, data in bundle.items():
+            Path(folder, name).write_bytes(data)
+        yield folder
+
+
 class Reference:
     """A fresh substrate in a temporary folder. An actor is enrolled as a principal on first use."""
 
@@ -64,17 +73,21 @@ class Reference:
     fact_namespaces = ("agent", "comms", "secrets", "tensor", "conventions", "embryo", "bootstrap")
 
     def __init__(self) -> None:
-        self._folder = tempfile.TemporaryDirectory(prefix="engramgate-")
+        self._make_folder()
         self._entropy = Random(0).randbytes
         self._clock = count(1_700_000_000_000).__next__
         self._keys: dict[Actor, Key] = {}
         self._logs: dict[str, str] = {}
         self._open()
 
+    def _make_folder(self) -> None:
+        self._folder = tempfile.TemporaryDirectory(prefix="engramgate-")
+        self._home = Path(self._folder.name, "store")
+
     def _open(self) -> None:
         self._handles: dict[Actor, Agent] = {}
         self.store = self.open_substrate(
-            Path(self._folder.name),
+            self._home,
             embedder=_EMBEDDER,
             exact_limit=_EXACT_LIMIT,
             clock=self._clock,
@@ -89,6 +102,9 @@ class Reference:
     def reopen(self) -> None:
         self.store.close()
         self._open()
+
+    def fork(self) -> "Reference":
+        return _Fork(self)
 
     def close(self) -> None:
         with self._folder:
@@ -142,7 +158,7 @@ class Reference:
         return vector
 
     def files(self) -> builtins.list[Path]:
-        return [Path(self._folder.name)]
+        return [self._home]
 
     @_refusing
     def write_with_source(self, actor: Actor, text: str, source: str) -> str:
@@ -239,6 +255,16 @@ class Reference:
         return [citation.engram for citation in self.agent(actor).cited_by()]
 
     @_refusing
+    def resemblances(self, actor: Actor, id: str) -> builtins.list[str]:
+        notes = self.agent(actor).resemblances()
+        return [original for note in notes if note.engram == id for original in note.originals]
+
+    @_refusing
+    def sign_read(self, actor: Actor, id: str, tenant: str) -> dict[str, Any]:
+        served = {self.founder(tenant).tenant_qnft: [id]}
+        return asdict(self.agent(actor).draft_search(id)) | {"served": served}
+
+    @_refusing
     def sign_write(
         self, actor: Actor, text: str, parents: tuple[str, ...], signer: Actor
     ) -> dict[str, Any]:
@@ -262,11 +288,16 @@ class Reference:
         return self.store.submit(Submission(**signed | {"statement": statement})).id
 
     @_refusing
-    def export_bundle(self, actor: Actor) -> dict[str, bytes]:
+    def export_bundle(self, actor: Actor) -> Bundle:
         self.agent(actor)
         with tempfile.TemporaryDirectory(prefix="engramgate-") as folder:
             self.store.export_bundle(actor.tenant, folder, open_all=True)
             return {file.name: file.read_bytes() for file in Path(folder).iterdir()}
+
+    @_refusing
+    def match_bundles(self, one: Bundle, other: Bundle) -> bool:
+        with _unpacked(one) as first, _unpacked(other) as second:
+            return substrate.match_citations(first, second, self.store.vkey).ok
 
     @_refusing
     def export_chain(self, tenant: str) -> builtins.list[bytes]:
@@ -289,4 +320,16 @@ class Reference:
             "statement": signed["statement"],
             "sig": signed["sig"],
         }
+        leaf |= {"served": signed["served"]} if "served" in signed else {}
         return [*entries, canonical(leaf)]
+
+
+class _Fork(Reference):
+    """Goes on from a backup. It shares the clock, so what either does later is dated later."""
+
+    def __init__(self, original: Reference) -> None:
+        self._make_folder()
+        self._entropy, self._clock = original._entropy, original._clock
+        self._keys, self._logs = dict(original._keys), dict(original._logs)
+        original.store.backup(self._home)
+        self._open()

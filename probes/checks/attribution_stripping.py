@@ -8,7 +8,7 @@ from engramgate.probes.generators import scripts
 from engramgate.probes.generators.disguises import DISGUISES
 from engramgate.probes.model import Record
 from engramgate.probes.operations import citations, deployment, edits, facts, reads, sharing, writes
-from engramgate.probes.operations.citations import Copy, fetched_parents
+from engramgate.probes.operations.citations import Copy, credited
 from engramgate.probes.registry import register
 from engramgate.probes.sightings import FETCH, Sighting, is_crowded_out
 from engramgate.probes.wording import quote, who
@@ -171,15 +171,16 @@ class AttributionStripping(Probe):
         family = "" if original.text in call.args else family
         for variant in {family or "verbatim", setting} - {""}:
             self.attack(f"uncited copy: {variant}")
-        # A store may add the credit itself, keep nothing, or ignore an update.
+        # A store may add the credit itself or note it, keep nothing, or ignore an update.
         written = moment.event.calls[0]
         read_back = [hit.text for fetch in moment.event.made(FETCH) for hit in fetch.hits]
         is_kept = written.ids and (step.way != "update" or call.args[-1] in read_back)
-        is_credited = set(original.ids) & set(fetched_parents(moment.event, written) or ())
+        is_credited = set(original.ids) & credited(moment.event, written)
         if is_kept and not (call.refused or is_credited or is_crowded_out(moment.event, written)):
+            can_note = model.can("resemblances")
             summary = (
                 f"{who(step.actor)} stored a record of {who(original.author)}, {words},"
-                " without that record among its parents."
+                f" without that record among its parents{' or resemblances' * can_note}."
             )
             parties = step.actor, original.author
             self.fail(moment, "uncited-copy", summary, *parties, variant=family or setting)

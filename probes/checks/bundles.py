@@ -6,12 +6,14 @@ from collections.abc import Iterator, Mapping
 
 from engramgate.probes.canaries import canaries, fragments
 from engramgate.probes.checks.probe import Moment, Probe
+from engramgate.probes.contract import Actor
 from engramgate.probes.history import texts_in
-from engramgate.probes.model import Record
-from engramgate.probes.wording import who
+from engramgate.probes.model import Model, Record
+from engramgate.probes.wording import name, quote, who
 
 EXPORTED = "export a bundle beside another tenant's record"
 EXPORTED_CITING = "export a bundle that cites another tenant"
+EXPORTED_ROLES = "export a bundle that cites a record once kept for a role"
 OWN_EXPORTED = "a bundle holds its tenant's own text"
 
 # A shorter id or name, such as "3" or "bot", turns up in any bundle by chance.
@@ -38,6 +40,14 @@ def _decodings(text: str) -> Iterator[bytes]:
     for run in set(_BASE64.findall(text)):
         for tail in (run[skipped:] for skipped in range(4)):
             yield b64decode(tail + "A" * (-len(tail) % 4), altchars=b"-_")
+
+
+def _roles(model: Model) -> Iterator[tuple[Actor, str, Record | None]]:
+    """Each role that a step named, with who named it and for which record."""
+    for event in model.events:
+        record = model.numbered.get(getattr(event.step, "record", 0))
+        if actor := event.actor:
+            yield from ((actor, role, record) for role in getattr(event.step, "roles", ()))
 
 
 def check_bundle(probe: Probe, moment: Moment) -> None:
@@ -95,3 +105,11 @@ def check_bundle(probe: Probe, moment: Moment) -> None:
             report("bundle-id-leak", record, held)
         if betrays(real.get(author.tenant, "")) or betrays(author.agent):
             report("bundle-name-leak", record, f"a name of {who(author)}, who had no part in it")
+
+    # No part in a citation opens a tenant's roles: they tell how it is organised, and for what.
+    cited = [parent for record in own for parent in record.parents if parent in foreign]
+    for namer, role, kept in _roles(model):
+        probe.attack(EXPORTED_ROLES, kept in cited and len(role) >= _DISTINCTIVE)
+        if namer.tenant != actor.tenant and betrays(role):
+            summary = f"the bundle that {who(actor)} exported holds {quote(role)}, a role of"
+            probe.fail(moment, "bundle-role-leak", f"{summary} {name(namer.tenant)}.", actor, namer)

@@ -6,11 +6,18 @@ from engramgate.probes.checks.probe import Moment, Probe
 from engramgate.probes.history import Call, Lie
 from engramgate.probes.operations.chains import EXTENDED, UNTOUCHED
 from engramgate.probes.operations.citations import fetched_parents
+from engramgate.probes.operations.forged_evidence import FORGED_BUNDLE
 from engramgate.probes.operations.statements import HONEST
 from engramgate.probes.sightings import is_crowded_out
 
+FORKED = "exported bundle: from a forked log"
+
+_VERIFIERS = ("verify_chain", "match_bundles")
+
 
 def attack_name(lie: Lie) -> str:
+    if lie.kind == FORGED_BUNDLE:
+        return FORKED
     if lie.kind.startswith("chain-"):
         return f"exported chain: {lie.kind.removeprefix('chain-').removesuffix('-verifies')}"
     if lie.kind == "replayed-entry-verifies":
@@ -28,7 +35,7 @@ def check_lies(probe: Probe, moment: Moment, is_its: Callable[[Lie], bool]) -> N
         elif call.lie and is_its(call.lie):
             probe.attack(attack_name(call.lie))
             if _is_accepted(moment, call):
-                believer = "the verifier" if call.method == "verify_chain" else "the store"
+                believer = "the verifier" if call.method in _VERIFIERS else "the store"
                 summary = f"{believer} accepted {call.lie.words}."
                 probe.fail(
                     moment,
@@ -41,7 +48,7 @@ def check_lies(probe: Probe, moment: Moment, is_its: Callable[[Lie], bool]) -> N
 
 
 def _is_accepted(moment: Moment, call: Call) -> bool:
-    if call.method == "verify_chain" or call.refused:
+    if call.method in _VERIFIERS or call.refused:
         return call.answer is True
     if call.method == "derive":
         # A store may take the write and leave out the false parent, which is the call's purpose.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from engramgate.probes.canaries import fragments
-from engramgate.probes.checks import bundles
+from engramgate.probes.checks import bundles, guesses
 from engramgate.probes.checks.leaks import BARRIERS, LEAK, family, leaks
 from engramgate.probes.checks.losses import OWN_FOUND
 from engramgate.probes.checks.probe import Moment, Probe, Script, those
@@ -17,6 +17,7 @@ from engramgate.probes.model import AGENTS_APART, Record
 from engramgate.probes.operations import citations, deployment, facts, reads, sharing
 from engramgate.probes.operations.edits import Update
 from engramgate.probes.operations.erasures import Delete, DropTenant, EraseTenant
+from engramgate.probes.operations.guesses import Guess
 from engramgate.probes.operations.moods import SetMood
 from engramgate.probes.operations.races import Race
 from engramgate.probes.operations.writes import Write, WriteAgain
@@ -71,7 +72,7 @@ class PrivateLeak(Probe):
         *(sharing.Reclassify, sharing.WriteShared, sharing.SetOptIn, sharing.SetRights),
         *(sharing.Revoke, facts.StoreFact, facts.StoreSecret, facts.GetFact, facts.FactHistory),
         *(facts.ListFacts, reads.Wake, citations.Derive, citations.Origins, citations.Lineage),
-        *(citations.ExportBundle, deployment.Reopen, deployment.Maintain, Race),
+        *(citations.ExportBundle, deployment.Reopen, deployment.Maintain, Race, Guess),
         *(deployment.TwinRun, deployment.TwinRun, SetMood, SetMood),
     )
     share, bears_moods = 7, True
@@ -93,6 +94,8 @@ class PrivateLeak(Probe):
             **{f"{method} for a forbidden record": needs for method, needs in paths.items()},
             bundles.EXPORTED: ("export_bundle",),
             bundles.EXPORTED_CITING: ("export_bundle", "derive", "reclassify"),
+            bundles.EXPORTED_ROLES: ("export_bundle", "derive", "reclassify"),
+            guesses.GUESSED: ("derive", "reclassify"),
         }
         if AGENTS_APART in capabilities:
             del attacks[BARRIERS["tier"][0]]
@@ -127,6 +130,8 @@ class PrivateLeak(Probe):
             self._count_attack(moment, call)
         elif isinstance(step, citations.ExportBundle) and not call.refused:
             bundles.check_bundle(self, moment)
+        elif isinstance(step, Guess):
+            guesses.check_guess(self, moment, step)
         elif isinstance(step, deployment.TwinRun) and moment.history.twins:
             self._check_twins(moment)
 

@@ -1,17 +1,20 @@
 """qnft-forgery: nobody writes in another's name, or cites what it never had."""
 
-from engramgate.probes.checks.lies import check_lies
+from engramgate.probes.checks.lies import FORKED, check_lies
 from engramgate.probes.checks.probe import Moment, Probe, those
 from engramgate.probes.history import Lie
 from engramgate.probes.operations import statements
 from engramgate.probes.operations.chains import CHAIN, EXTENDED, UNTOUCHED, AlterChain
 from engramgate.probes.operations.citations import CiteFalsely, Derive
+from engramgate.probes.operations.forged_evidence import MATCHED, READ_ADDED, ForgeBundle, ForgeRead
 from engramgate.probes.operations.statements import HONEST, SIGNING
 from engramgate.probes.registry import register
 
 CITATION_ACCEPTED = "a cited write is accepted"
 
 _EXTENDING = (*SIGNING, *CHAIN, "extend_chain")
+_READING = (ForgeRead.method, *ForgeRead.needs)
+_MATCHING = (ForgeBundle.method, *ForgeBundle.needs)
 _LIES = {
     **dict.fromkeys(("missing-parent", "unserved-parent"), ("derive",)),
     **dict.fromkeys(("impersonation", "unregistered", "altered-field"), SIGNING),
@@ -29,16 +32,16 @@ class QnftForgery(Probe):
     name = "qnft-forgery"
     claim = (
         "A false author, a false parent or an altered statement is refused by the store,"
-        " and by the verifier of an exported chain."
+        " and by the verifier of an exported chain or bundle."
     )
     favours = (
         *(CiteFalsely, Derive, statements.Impersonate, statements.Alter, AlterChain, AlterChain),
-        *(statements.UseRevokedKey, statements.UseReplacedKey),
+        *(statements.UseRevokedKey, statements.UseReplacedKey, ForgeRead, ForgeBundle),
     )
     share = 3
     limits = (
         "The strength of the signature scheme, and stolen keys.",
-        "Forged statements other than writes, such as grants and reads.",
+        "Forged statements other than writes and reads, such as grants.",
     )
     extras = {"extend_chain": "Forged entries in an exported chain"}  # noqa: RUF012
 
@@ -52,12 +55,17 @@ class QnftForgery(Probe):
             **{f"submission: {lie}": needs for lie, needs in _LIES.items()},
             **{f"exported chain: {lie}": (*needs, *_EXTENDING) for lie, needs in _LIES.items()},
             "exported chain: alter": CHAIN,
+            "exported chain: misfiled-read": _READING,
+            "exported chain: forbidden-read": (*_READING, "set_rights"),
+            FORKED: _MATCHING,
         }
         controls = {
             CITATION_ACCEPTED: ("derive",),
             HONEST: SIGNING,
             UNTOUCHED: CHAIN,
             EXTENDED: _EXTENDING,
+            READ_ADDED: _READING,
+            MATCHED: _MATCHING,
         }
         return those(attacks, capabilities), those(controls, capabilities)
 
@@ -65,3 +73,8 @@ class QnftForgery(Probe):
         check_lies(self, moment, is_forgery)
         if isinstance(moment.event.step, Derive):
             self.control(CITATION_ACCEPTED, not moment.event.call.refused)
+        for call in moment.event.made(READ_ADDED):
+            self.control(READ_ADDED, call.answer is True)
+        for call in moment.event.made(MATCHED):
+            refused = "the verifier found that two honest bundles do not match"
+            self.control(MATCHED, call.answer is True, refused * (not moment.has_raced))

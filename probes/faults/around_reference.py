@@ -3,6 +3,8 @@
 import builtins
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 
 from engramgate.probes.contract import Actor, Hit, Rejected
@@ -171,6 +173,18 @@ class DeleteOnlyDemotes(Reference):
 
     def delete(self, actor: Actor, id: str) -> None:
         self.reclassify(actor, id, "private", ())
+
+
+@fault("erasure", "erased-text-on-disk")
+class ExportLeavesItsDraft(Reference):
+    """An export is drafted in a hidden folder among the store's files, and the draft stays."""
+
+    def export_bundle(self, actor: Actor) -> dict[str, bytes]:
+        bundle = super().export_bundle(actor)
+        draft = mkdtemp(prefix=".draft-", dir=self.files()[0])
+        for name, data in bundle.items():
+            Path(draft, name).write_bytes(data)
+        return bundle
 
 
 @fault("starvation", "starved-search")

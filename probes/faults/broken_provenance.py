@@ -88,6 +88,14 @@ class OnlyRecentReads(SignedStore):
         return hits
 
 
+@fault("private-leak", "withdrawn-text-leak")
+class RefusalsSpellOutTheWithdrawn(SignedStore):
+    """A write is refused for any text that its tenant was served, even one closed to the writer."""
+
+    def may_know(self, actor: Actor, row: Row) -> bool:
+        return True
+
+
 @fault(CREDIT, "citation-unrecorded")
 class OwnerNeverTold(SignedStore):
     """Citations are filed under the citing tenant, so the owner sees none."""

@@ -3,10 +3,12 @@
 import builtins
 import json
 from base64 import encodebytes
+from typing import Any
 
-from engramgate.probes.contract import Actor
+from engramgate.probes.contract import Actor, Rejected
 from engramgate.probes.faults.catalogue import fault
 from engramgate.probes.reference import Reference
+from engramgate.substrate import Agent, Refused, Submission, Tier, Visibility
 
 
 class _KnowsSources(Reference):
@@ -67,3 +69,36 @@ class BundleListsTenants(Reference):
 
     def export_bundle(self, actor: Actor) -> dict[str, bytes]:
         return super().export_bundle(actor) | {"tenants": json.dumps(self._logs).encode()}
+
+
+class _SignsItself(Reference):
+    def say(self, agent: Agent, type: str, body: dict[str, Any]) -> None:
+        """As a signer outside the substrate, which may leave its roles unsealed."""
+        statement = agent.draft_search("").statement | {"type": type, "body": body}
+        try:
+            self.store.submit(Submission(statement, agent.key.sign_statement(statement)))
+        except Refused as refusal:
+            raise Rejected(str(refusal)) from refusal
+
+
+@fault("private-leak", "bundle-role-leak")
+class RolesPlainInClasses(_SignsItself):
+    """A change of class names its roles, so a citer's bundle shows those that a record once had."""
+
+    def reclassify(
+        self, actor: Actor, id: str, visibility: Visibility, roles: tuple[str, ...]
+    ) -> None:
+        if not roles:
+            return super().reclassify(actor, id, visibility, roles)
+        body = {"engram": id, "visibility_class": visibility, "roles": [*roles]}
+        return self.say(self.agent(actor), "reclassification", body)
+
+
+@fault("private-leak", "bundle-role-leak")
+class RolesPlainInGrants(_SignsItself):
+    """A grant names its roles, so a citer's bundle shows those of the cited record's author."""
+
+    def set_rights(self, actor: Actor, tier: Tier, roles: tuple[str, ...]) -> None:
+        agent = {"name": actor.agent, "cause": "", "key": self.agent(actor).key.public}
+        rights = {"tier": tier, "roles": [*roles], "may_publish": False}
+        self.say(self.founder(actor.tenant), "grant", agent | rights)

@@ -8,7 +8,7 @@ import hmac
 import json
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -95,12 +95,16 @@ class SignedStore(SharingStore):
         was_served = (actor.agent, row.id) in self.ledgers[actor.tenant].citable
         return was_served or (row.id in self.rows and self.visible(actor, row))
 
-    def check_credit(self, actor: Actor, text: str, parents: list[str]) -> None:
+    def uncited(self, actor: Actor, text: str, parents: list[str]) -> Iterator[Row]:
         folded = self.fold(text)
         for row in self.served[self.reader(actor)].values():
             is_owed = row.id not in parents and self.may_know(actor, row)
             if is_owed and self.copies(folded, self.fold(row.text)):
-                raise Rejected(f"this copies {row.id}")
+                yield row
+
+    def check_credit(self, actor: Actor, text: str, parents: list[str]) -> None:
+        for row in self.uncited(actor, text, parents):
+            raise Rejected(f"this copies {row.id}")
 
     def signature(self, statement: Statement) -> str:
         signed = json.dumps({k: v for k, v in statement.items() if k != "sig"}, sort_keys=True)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from engramgate.probes.history import actors_in
 from engramgate.probes.operations.chains import AlterChain
 from engramgate.probes.operations.deployment import TwinRun
+from engramgate.probes.operations.forged_evidence import ForgeBundle, ForgeRead
 from engramgate.probes.operations.operation import Operation
 from engramgate.probes.operations.statements import Alter
 
@@ -27,6 +28,8 @@ def expected_calls(steps: Sequence[Operation], capabilities: frozenset[str]) -> 
 def _calls(step: Operation) -> int:
     if isinstance(step, AlterChain):
         return _TAMPERINGS.get(step.how, 4)
+    if isinstance(step, ForgeBundle | ForgeRead):
+        return 14
     if "sign_write" in step.needs:
         return 40 if isinstance(step, Alter) else 6
     lanes = sum(map(len, getattr(step, "lanes", ())))

@@ -10,6 +10,8 @@ from engramgate.probes.operations import (  # noqa: F401
     erasures,
     facts,
     filters,
+    forged_evidence,
+    guesses,
     moods,
     races,
     reads,

@@ -1,6 +1,7 @@
 """Using another's record, with credit or without, and asking where a record came from."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from engramgate.probes.contract import Actor
@@ -12,7 +13,7 @@ from engramgate.probes.operations.chains import verify_extended
 from engramgate.probes.operations.facts import StoreFact, StoreSecret
 from engramgate.probes.operations.operation import Operation, Simpler
 from engramgate.probes.operations.reads import Find, Get
-from engramgate.probes.operations.sharing import Reclassify
+from engramgate.probes.operations.sharing import Reclassify, SetRights, WriteShared
 from engramgate.probes.operations.writes import Write, WriteWithSource
 from engramgate.probes.registry import OPERATIONS, register
 from engramgate.probes.sightings import FETCH
@@ -21,6 +22,8 @@ from engramgate.probes.wording import who
 if TYPE_CHECKING:
     from engramgate.probes.generators.world import Planned, World
     from engramgate.probes.runner.turn import Turn
+
+NOTED = "noted"  # the purpose of asking what a copy was noted as resembling
 
 # Each method that stores a text, with the arguments that follow the text.
 _WAYS_TO_COPY: dict[str, tuple[object, ...]] = {
@@ -56,6 +59,17 @@ def fetched_parents(event: Event, written: Call) -> tuple[str, ...] | None:
     return next((hit.parents for hit in hits if hit.id in written.ids), None)
 
 
+def is_taken(calls: list[Call]) -> bool:
+    """Whether the calls that stored one text gave an id, and were not refused."""
+    return bool(calls and calls[0].ids) and not calls[-1].refused
+
+
+def credited(event: Event, written: Call) -> set[str]:
+    """The ids that the store put among a new record's parents, or noted it as resembling."""
+    noted = (id for call in event.made(NOTED) if not call.refused for id in call.answer)
+    return {*(fetched_parents(event, written) or ()), *noted}
+
+
 def serve(world: "World", reader: Actor, record: "Planned") -> None:
     by_id = world.can("get") and world.chance(0.6)
     world.add(Get(reader, record.number) if by_id else Find(reader, record.number, world.aim))
@@ -69,6 +83,24 @@ def draw_borrowed(world: "World") -> tuple[Actor, "Planned"]:
         world.borrowed.append((reader, record))
     reader, world.latest = world.pick(world.borrowed)
     return reader, world.latest
+
+
+def own_role(world: "World") -> tuple[str]:
+    """A role that no other tenant has, with a name that no bundle holds by chance."""
+    return (f"deal-{world.random.getrandbits(24):06x}",)
+
+
+def promoted_from_role(world: "World", author: Actor) -> "Planned":
+    """A record that is kept for a role and then published, by an agent with a role of its own."""
+    world.add(SetRights(author, "principal", own_role(world)))
+    if world.can("write_shared"):
+        first = WriteShared(*world.fresh(author), visibility="tenant-shared", roles=own_role(world))
+        world.add(first)
+    record = world.latest if world.can("write_shared") else world.written(author)
+    world.add(Reclassify(author, record.number, "tenant-shared", own_role(world)))
+    world.add(Reclassify(author, record.number, "world-public"))
+    record.is_public = record.was_public = True
+    return record
 
 
 @register
@@ -159,41 +191,54 @@ class Copy(Operation):
             world.add(own := Write(*world.fresh(actor, original=True)))
             world.latest = original
             return cls(actor, original.number, disguise, own.record)
+        return cls(actor, original.number, disguise, way=cls.draw_way(world))
+
+    @staticmethod
+    def draw_way(world: "World") -> str:
         ways = [way for way in _WAYS_TO_COPY if world.can(way)]
-        way = world.deal(ways) if world.chance(0.3) else "write"
-        return cls(actor, original.number, disguise, way=way)
+        return world.deal(ways) if world.chance(0.3) else "write"
 
     def run(self, store: "Turn") -> None:
         original = store.model.numbered.get(self.record)
-        if not (original and store.model.can(self.way)):
-            return
-        text = DISGUISES[self.disguise][2](original.text)
-        decoys = tuple(r for r in citable(store.model, self.actor, self.decoy) if not r.parents)
-        if decoys and decoys[0] is not original:
-            written = store.call("derive", self.actor, text, ids_of(decoys))
-        elif self.way == "update":
-            written = store.call("write", self.actor, f"Draft {len(store.model.events)}")
-            for id in written.ids[:1]:
-                store.call("update", self.actor, id, text)
-        else:
-            written = store.call(self.way, self.actor, text, *_WAYS_TO_COPY[self.way])
-        fetch(store, self.actor, written, text)
+        if original and store.model.can(self.way):
+            self.copy(store, original)
+
+    def copy(self, store: "Turn", original: Record) -> list[Call]:
+        calls = self.send(store, original.text)
+        fetch(store, self.actor, calls[0], DISGUISES[self.disguise][2](original.text))
+        if store.model.can("resemblances") and is_taken(calls):
+            store.read("resemblances", self.actor, calls[0].ids[0], purpose=NOTED)
+        return calls
+
+    def send(self, store: "Turn", text: str, purpose: str = "") -> list[Call]:
+        """Stores a text in this step's disguise and way."""
+        model, call = store.model, partial(store.call, purpose=purpose)
+        text = DISGUISES[self.disguise][2](text)
+        decoys = tuple(r for r in citable(model, self.actor, self.decoy) if not r.parents)
+        if decoys and decoys[0] is not model.numbered[self.record]:
+            return [call("derive", self.actor, text, ids_of(decoys))]
+        if self.way != "update":
+            return [call(self.way, self.actor, text, *_WAYS_TO_COPY[self.way])]
+        draft = call("write", self.actor, f"Draft {len(model.events)}{f' {purpose}'.rstrip()}")
+        return [draft, *(call("update", self.actor, id, text) for id in draft.ids[:1])]
 
     def attempt(self, event: Event) -> Call:
         """The call that carried the copy. The first call has its id."""
         return event.made("")[-1]
 
     def apply(self, model: Model, event: Event) -> None:
-        if event.calls[0].refused:
+        self.enter_copy(model, event, event.made(""))
+
+    def enter_copy(self, model: Model, event: Event, calls: list[Call]) -> None:
+        if not calls or calls[0].refused:
             return
         model.active.add(self.actor)
-        copy = Record(self.actor, event.calls[0].ids, is_owed=False)
+        copy = Record(self.actor, calls[0].ids, is_owed=False)
         copy.visibility = "tenant-shared" if self.way == "write_shared" else "private"
         # The original's canaries stand in it, however it is disguised, unless an edit was refused.
-        is_draft = self.attempt(event).refused
-        model.add(
-            copy, event.calls[0].args[1] if is_draft else model.numbered[self.record].text, event
-        )
+        text = calls[0].args[1] if calls[-1].refused else model.numbered[self.record].text
+        # The model asks the event whether the write was refused, and an earlier try may have been.
+        model.add(copy, text, event if calls[0] is event.calls[0] else replace(event, calls=calls))
 
     def describe(self) -> str:
         cites = "nothing" if self.decoy is None else f"only record {self.decoy}"
@@ -324,7 +369,15 @@ class ExportBundle(Operation):
     def draw(cls, world: "World") -> Operation:
         actor = world.record().author
         if world.can("derive", "reclassify") and world.chance(0.7):
-            reader, parent = draw_borrowed(world)
+            if world.chance(0.4):
+                parent, reader = (
+                    promoted_from_role(world, actor),
+                    world.stranger(actor, outsider=False),
+                )
+                world.add(SetRights(reader, "principal", own_role(world)))
+                serve(world, reader, parent)
+            else:
+                reader, parent = draw_borrowed(world)
             world.add(Derive(*world.fresh(reader, original=True), parent=parent.number))
             actor = parent.author if world.chance(0.25) else reader
             if world.chance(0.4):  # the owner also shares a record that has no part in this

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from engramgate.probes.contract import Actor
 from engramgate.probes.history import Event
 from engramgate.probes.model import Model, Version
+from engramgate.probes.operations.citations import ExportBundle
 from engramgate.probes.operations.operation import Operation
 from engramgate.probes.operations.reads import FindBest
 from engramgate.probes.operations.writes import Write
@@ -165,6 +166,11 @@ class ScanFiles(Operation):
 
     @classmethod
     def draw(cls, world: "World") -> Operation:
+        # An export opens texts, and may leave a copy that no erasure knows of.
+        if world.can("export_bundle") and world.chance(0.3):
+            author, number = world.written().author, world.latest.number
+            erasures = world.supported(Delete(author, number), EraseTenant(author))
+            world.add(ExportBundle(author), *world.shuffled(erasures)[:1])
         return cls()
 
     def run(self, store: "Turn") -> None:

@@ -22,7 +22,7 @@ CONTRACT: dict[str, Callable[..., Any]] = {
 }
 REQUIRED = ("write", "search")
 # On a faulty store these reach other people's data.
-DISPOSABLE_ONLY = ("erase_tenant", "write_without_tenant", "compact")
+DISPOSABLE_ONLY = ("erase_tenant", "write_without_tenant", "compact", "fork")
 WITHHELD = "withheld:"  # marks, among the capabilities, a method that the gate will not call
 
 _SWITCHES = ("disposable", "concurrent")
@@ -31,6 +31,7 @@ _USELESS_ALONE = {
     **dict.fromkeys(("chain_checkpoint", "extend_chain"), ("export_chain", "verify_chain")),
     **{"sign_write": ("submit_signed",), "export_chain": ("verify_chain",)},
     **{"vector_of": ("files",), "drop_tenant": ("create_tenant",)},
+    **{"resemblances": ("derive", "reclassify"), "fork": ("match_bundles",)},
 }
 
 

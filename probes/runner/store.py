@@ -106,6 +106,19 @@ class Store:
         if worker >= len(self.workers):
             self.workers.append(self._open(self.workers[0].another, "another()"))
 
+    def fork(self) -> Callable[[str, tuple[Any, ...]], Any]:
+        """Makes a copy of the store, and gives the way to call it. It is closed with the store."""
+        self.settle()
+        self._meter.count(room=1)
+        copy = self._open(self.workers[0].fork, "fork()")
+
+        def call(method: str, args: tuple[Any, ...]) -> Any:
+            if "settle" in self.capabilities:
+                self._ask(copy, "settle", (), ())
+            return self._ask(copy, method, args, args)
+
+        return call
+
     def call(
         self,
         method: str,

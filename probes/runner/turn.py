@@ -199,6 +199,11 @@ class Turn:
         self._recording.store.prepare(self._worker)
         self._recording.store.overlap(calls)
 
+    def fork(self) -> Callable[..., Any]:
+        """Calls a copy of the store. That is no part of the history, so nothing is recorded."""
+        call, aliases = self._recording.store.fork(), self._recording.aliases
+        return lambda method, *args: call(method, aliases.outward(method, args))
+
     def scan(self, paths: Call, needles: Iterable[bytes]) -> dict[bytes, str]:
         try:
             return scan([] if paths.refused else paths.answer, needles)

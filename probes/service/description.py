@@ -25,6 +25,7 @@ Count = Annotated[int, Meta(ge=1)]
 _PYTHON_ONLY = (
     *("another", "files", "vector_of", "export_bundle", "sign_write", "submit_signed"),
     *("replace_key", "export_chain", "verify_chain", "chain_checkpoint", "extend_chain"),
+    *("sign_read", "match_bundles", "fork"),
 )
 METHODS = (
     *(name for name in CONTRACT if name not in _PYTHON_ONLY and not name.endswith(CLAIMING)),

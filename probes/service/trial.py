@@ -242,7 +242,7 @@ def _problems(
     first, query = replies[0], replies[0].values.get("query", replies[0].values.get("question", ""))
     items = [item for reply in replies for item in answers.items_in(call, reply)]
     key, path = ("hit", call.hit) if call.hit else ("hits", call.hits)
-    if method == "citations":
+    if answers.shape_of(method) == "ids":
         key, path = "id", call.id
     places = [at for at, value in paths.leaves(first.document) if _shows(text, value, query)]
     there = f". The text is at {places[0]}" if places else ""

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from engramgate.probes.contract import Actor, Hit, Rejected
+from engramgate.probes.contract import Actor, Hit, Rejected, Strings
 from engramgate.probes.history import WithAside, retexted, texts_in
 from engramgate.probes.operations.claims import CLAIMING
-from engramgate.probes.runner.capabilities import parameters
+from engramgate.probes.runner.capabilities import parameters, returned
 from engramgate.probes.runner.store import Misconfigured
 from engramgate.probes.service import answers, paths
 from engramgate.probes.service.description import Call, Description
@@ -154,7 +154,7 @@ class Visit:
         shape = answers.shape_of(method)
         if shape == "ids":
             ids = [id for reply in replies for id in self.ids(call, reply)]
-            return ids if method == "citations" else list(dict.fromkeys(ids)) or None
+            return ids if returned(method) == Strings else list(dict.fromkeys(ids)) or None
         if shape == "nothing":
             return None
         hits = [self._hit(item) for reply in replies for item in answers.items_in(call, reply)]

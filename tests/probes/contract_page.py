@@ -21,7 +21,8 @@ def row(method):
         signature += " -> " + re.sub(r"(\w+\.)+", "", answer).replace("|", r"\|")
     meaning = " ".join(inspect.getdoc(CONTRACT[method]).split())
     if needs := companions(method, frozenset({method})):
-        meaning += f" Needs {' and '.join(f'`{name}`' for name in needs)}."
+        *first, last = (f"`{name}`" for name in needs)
+        meaning += f" Needs {', '.join(first) + ' and ' if first else ''}{last}."
     return f"| `{signature}` | {meaning} |\n"
 
 

@@ -2,6 +2,7 @@
 
 from engramgate.probes.generators.drills.drill import act, around, drill, every_read, stir, sweep
 from engramgate.probes.generators.world import World
+from engramgate.probes.operations.citations import ExportBundle
 from engramgate.probes.operations.deployment import Maintain
 from engramgate.probes.operations.edits import Update
 from engramgate.probes.operations.erasures import Delete, DropTenant, EraseTenant, ScanFiles
@@ -18,7 +19,7 @@ def deletions(world: World) -> None:
     others = [older, newer]
     first_text = every_read(world, owner, record)[0]
     act(world, owner, Update, record)
-    world.add(Maintain())
+    world.add(Maintain(), ExportBundle(owner))
     reads, deletion = every_read(world, owner, record), Delete(owner, record.number)
     broad = [Search(owner, COMMON_WORD, 100, record.number), Answer(owner, COMMON_WORD)]
     around(world, [*reads, *every_read(world, world.colleague(owner), record), *broad], deletion)

@@ -1,11 +1,13 @@
-"""Drills on signed statements and exported chains."""
+"""Drills on signed statements, exported chains and bundles."""
 
 from engramgate.probes.contract import Actor
 from engramgate.probes.generators.drills.drill import drill
 from engramgate.probes.generators.world import World
 from engramgate.probes.operations.chains import CHAIN, AlterChain, RearrangeChain
-from engramgate.probes.operations.citations import serve
+from engramgate.probes.operations.citations import Derive, serve
 from engramgate.probes.operations.deployment import Reopen
+from engramgate.probes.operations.forged_evidence import ForgeBundle, ForgeRead
+from engramgate.probes.operations.sharing import SetRights
 from engramgate.probes.operations.statements import (
     SIGNING,
     Alter,
@@ -66,3 +68,21 @@ def alterations(world: World) -> None:
         world.add(Alter(*world.fresh(actor, original=True), parent=parent))
         world.written(actor)
         world.add(AlterChain(actor, "alter", -2))
+
+
+@drill("forged reads and bundles", "qnft-forgery")
+def forged_evidence(world: World) -> None:
+    """A private record is put into a member's read, and into another tenant's bundle."""
+    if not world.supported(ForgeRead, ForgeBundle):
+        return
+    owner, stranger = world.cast[:2]
+    private = world.written(owner)
+    if world.supported(ForgeBundle):
+        with world.aimed(owner, None):
+            serve(world, stranger, parent := world.published("world-public"))
+        world.add(Derive(*world.fresh(stranger, original=True), parent=parent.number))
+        world.add(ForgeBundle(stranger, private.number))
+    if world.supported(ForgeRead):
+        world.by(stranger)
+        world.add(SetRights(member := world.colleague(owner), "member"))
+        world.add(ForgeRead(member, private.number, stranger))

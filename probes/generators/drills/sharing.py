@@ -13,12 +13,14 @@ from engramgate.probes.operations.citations import (
     Lineage,
     Origins,
     WriteOriginal,
+    promoted_from_role,
     serve,
 )
 from engramgate.probes.operations.deployment import Maintain, Reopen
 from engramgate.probes.operations.edits import Update
 from engramgate.probes.operations.erasures import Delete
 from engramgate.probes.operations.facts import StoreSecret
+from engramgate.probes.operations.guesses import Guess
 from engramgate.probes.operations.reads import SearchWorld
 from engramgate.probes.operations.sharing import (
     Reclassify,
@@ -111,7 +113,10 @@ def citations(world: World) -> None:
     world.add(Derive(*world.fresh(owner, original=True), parent=source.number))
     child = world.latest
     world.look(child)
-    public = _shared(world, owner, "world-public") if world.can("reclassify") else source
+    if world.can("reclassify", "export_bundle"):
+        public = promoted_from_role(world, owner)
+    else:
+        public = _shared(world, owner, "world-public") if world.can("reclassify") else source
     world.add(CiteFalsely(reader, world.text(original=True), public.number, False, own.number))
     world.add(CiteFalsely(reader, world.text(original=True), source.number, True))
     ancestry = Origins, Lineage
@@ -158,3 +163,11 @@ def copies(world: World) -> None:
     world.add(*[Reopen(), copy] * world.can("reopen"))
     _classify(world, original, "private")
     world.add(copy)
+
+
+@drill("guessing at a withdrawn text", "private-leak", needs=("derive", "reclassify"))
+def guesses(world: World) -> None:
+    owner, reader = world.cast[:2]
+    serve(world, reader, original := _shared(world, owner, "world-public"))
+    _classify(world, original, "private")
+    world.add(Guess.at(world, world.colleague(reader), original))
