@@ -16,12 +16,16 @@ from engramgate.reports.audit_rows import (
     Grant,
     Hold,
     Policy,
+    Resemblance,
     Served,
+    Step,
 )
+from engramgate.reports.audit_wording import CONTRADICTION
 from engramgate.substrate import Verification, match_citations
 from engramgate.substrate.log.namespaces import OPERATOR_TENANT
 
 FORMAT_VERSION = 1
+_INTERNAL = ("reasoning", "held", "step", "independent")
 Folder = str | os.PathLike[str]
 
 
@@ -54,6 +58,8 @@ class Audit:
     engrams: list[Engram] = field(default_factory=list)
     served: list[Served] = field(default_factory=list)
     entries: list[Entry] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+    resemblances: list[Resemblance] = field(default_factory=list)
 
 
 def audit_bundle(bundle: Folder, vkey: str, since: str | None, others: Iterable[Folder]) -> Audit:
@@ -68,7 +74,9 @@ def audit_bundle(bundle: Folder, vkey: str, since: str | None, others: Iterable[
         match = match_citations(bundle, folder, vkey)
         other = History(folder, vkey)
         if not (match and other.bundle.verification):
-            reason = match.reason or f"in {folder}, {other.bundle.verification}"
+            reason = f"in {folder}, {other.bundle.verification}"
+            if other.bundle.verification:
+                reason = f"{match.reason}. {CONTRADICTION}"
             failure = Verification(False, verdict.entries, None, "citations", reason)
             return replace(bare, verification=failure)
         name, tenant = other.bundle.tenant, other.bundle.tenant_qnft
@@ -94,6 +102,8 @@ def audit_bundle(bundle: Folder, vkey: str, since: str | None, others: Iterable[
         engrams=list(own.engrams.values()),
         served=list(own.served.values()),
         entries=own.entries,
+        steps=list(own.steps.values()),
+        resemblances=own.resemblances,
     )
 
 
@@ -109,9 +119,10 @@ def _follow_parents(own: History, compared: dict[str, History]) -> None:
             if not found or engram.tenant_qnft == own.bundle.tenant_qnft:
                 continue
             if found.seq is not None and (engram.seq is None or found.tenant_qnft == tenant):
-                # Of another tenant's texts, only those that this one was handed, and no holds.
-                withheld: dict[str, Any] = {} if id in served else dict.fromkeys(OPENED)
-                engram = own.engrams[id] = replace(found, reasoning=None, held=None, **withheld)
+                # Of another tenant's texts, only those that this one was handed.
+                names = _INTERNAL if id in served else _INTERNAL + OPENED
+                withheld: dict[str, Any] = dict.fromkeys(names)
+                engram = own.engrams[id] = replace(found, **withheld)
         new = [parent for parent in engram.parents or () if parent not in seen]
         seen.update(new)
         waiting += new
@@ -127,6 +138,8 @@ def _name_tenants(own: History, compared: dict[str, History]) -> None:
     }
     for engram in own.engrams.values():
         engram.tenant = names.get(engram.tenant_qnft)
+    for note in own.resemblances:
+        note.original_tenant = names.get(note.original_tenant_qnft)
     for citation in own.citations:
         citation.other_tenant = names.get(citation.other_tenant_qnft)
         citation.citing_agent = agents.get(citation.citing_agent_qnft)

@@ -26,6 +26,8 @@ _TABLES = {
     "engrams": rows.Engram,
     "served": rows.Served,
     "entries": rows.Entry,
+    "steps": rows.Step,
+    "resemblances": rows.Resemblance,
 }
 _FILES = ("report.html", "audit.json", "lineage.provjson", "lineage.graphml")
 

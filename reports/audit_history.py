@@ -2,8 +2,18 @@
 
 import os
 
+from engramgate._readable import utc
 from engramgate.reports.audit_keeping import Keeping
-from engramgate.reports.audit_rows import Citation, Consent, Engram, Entry, Grant, Served, utc
+from engramgate.reports.audit_rows import (
+    Citation,
+    Consent,
+    Engram,
+    Entry,
+    Grant,
+    Resemblance,
+    Served,
+    Step,
+)
 from engramgate.reports.audit_wording import action
 from engramgate.substrate.bundle.reader import read_bundle
 from engramgate.substrate.log import statements as s
@@ -26,11 +36,12 @@ class History:
         self.engrams: dict[str, Engram] = {}
         self.served: dict[tuple[str, str], Served] = {}
         self.agents: dict[str, Grant] = {}
+        self.steps: dict[str, Step] = {}
+        self.resemblances: list[Resemblance] = []
         self.keeping = Keeping()
         self.operators_tenant = ""
         self._tenant = ""
         self._names: dict[str, str] = {}
-        self._steps: dict[str, str] = {}
         self._sealed: dict[str, tuple[str, ...]] = {}
         self.bundle = read_bundle(folder, vkey, since=since, on_entry=self._add)
         if self.bundle.verification:
@@ -49,6 +60,12 @@ class History:
             case s.Write():
                 self._write(entry, statement)
                 self.keeping.add_engram(self.engrams[entry.id], leaf.time_ms)
+            case s.Reasoning(body=body):
+                step = Step(entry.id, entry.seq, entry.time, entry.agent, body.cause)
+                self.steps[step.id] = step
+                self.keeping.add_step(step)
+            case s.Resemblance(body=note):
+                self._note(entry, note)
             case s.Reclassification(body=change):
                 engram = self.engrams[change.engram]
                 now = _audience(change.visibility_class, self._roles(change))
@@ -81,9 +98,8 @@ class History:
         audience = _audience(body.visibility_class, self._roles(body))
         new = Engram(entry.id, *by, entry.seq, entry.time, audience, body.parent_chain, held=False)
         new.no_read, new.author_only, new.permanent = body.no_read, body.author_only, body.permanent
+        new.step, new.independent = body.step, body.independent
         self.engrams[entry.id] = new
-        if body.step:
-            self._steps[entry.id] = body.step
         if body.visibility_class in PUBLIC:
             self._decide(entry, f"wrote it as {audience}", entry.id)
         for parent in body.parent_chain:
@@ -91,6 +107,13 @@ class History:
             if owner and owner != write.log:
                 link = (None, owner, entry.agent, write.actor_qnft_seed_hex, entry.id, parent)
                 self.citations.append(Citation("out", entry.seq, entry.time, *link))
+
+    def _note(self, entry: Entry, note: s.ResemblanceBody) -> None:
+        own = self.engrams[note.engram]
+        noted = (entry.seq, entry.time, own.id, own.author, own.independent)
+        self.resemblances += [
+            Resemblance(*noted, id, None, self.engrams[id].tenant_qnft) for id in note.originals
+        ]
 
     def _change_keys(self, entry: Entry, statement: s.Statement) -> None:
         when = (entry.agent, entry.seq)
@@ -127,13 +150,16 @@ class History:
 
     def _add_texts(self) -> None:
         texts = self.bundle.texts
+        for id in self.steps.keys() & texts.keys():
+            step, event = self.steps[id], texts[id].get("event")
+            step.reasoning, step.event = texts[id]["text"], None if event is None else str(event)
         for id, engram in self.engrams.items():
             if engram.seq is not None and id in texts:
                 for name in OPENED:
                     if (value := texts[id].get(name)) is not None:
                         setattr(engram, name, str(value))
-            if (step := self._steps.get(id)) in texts:
-                engram.reasoning = texts[step]["text"]
+            if engram.step:
+                engram.reasoning = self.steps[engram.step].reasoning
 
     def _add_foreign(self) -> None:
         for id, p in self.bundle.foreign.items():

@@ -1,6 +1,8 @@
 """What a tenant kept and erased: its retention policies, holds and erasures."""
 
-from engramgate.reports.audit_rows import Engram, Entry, Erasure, Hold, Policy
+from collections.abc import Iterable
+
+from engramgate.reports.audit_rows import Engram, Entry, Erasure, Hold, Policy, Step
 from engramgate.substrate.log import statements as s
 from engramgate.substrate.records import DAY_MS
 
@@ -15,11 +17,15 @@ class Keeping:
         self.holds: list[Hold] = []
         self.erasures: list[Erasure] = []
         self._live: dict[str, tuple[Engram, int]] = {}  # with the time of writing
+        self._live_steps: dict[str, Step] = {}
         self._in_force: dict[str, Policy] = {}
         self._held: dict[str, Hold] = {}
 
     def add_engram(self, engram: Engram, time_ms: int) -> None:
         self._live[engram.id] = (engram, time_ms)
+
+    def add_step(self, step: Step) -> None:
+        self._live_steps[step.id] = step
 
     def add(self, entry: Entry, statement: Statement, time_ms: int) -> None:
         match statement:
@@ -31,9 +37,12 @@ class Keeping:
             case s.TenantErasure():
                 for id in list(self._live):
                     self._erase(entry, id, time_ms)
+                self._erase_reasoning(entry, list(self._live_steps))
             case _:
                 for id in statement.body.engrams:
                     self._erase(entry, id, time_ms)
+                if isinstance(statement, s.Erasure):
+                    self._erase_reasoning(entry, statement.body.steps)
 
     def _set_policy(self, entry: Entry, new: s.RetentionBody) -> None:
         if old := self._in_force.pop(new.visibility_class, None):
@@ -61,3 +70,7 @@ class Keeping:
             policy = self._in_force[str(engram.visibility).partition(" ")[0]]  # less its roles
             erasure.policy_seq, erasure.policy_days = policy.seq, policy.days
         self.erasures.append(erasure)
+
+    def _erase_reasoning(self, entry: Entry, ids: Iterable[str]) -> None:
+        for step in map(self._live_steps.pop, ids):
+            step.erased_seq, step.erased_time, step.erased_by = entry.seq, entry.time, entry.agent

@@ -6,12 +6,13 @@ import shlex
 from collections.abc import Sequence
 from functools import lru_cache
 from importlib.resources import files
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from engramgate._readable import readable
 from engramgate.reports.audit import Audit, Folder
-from engramgate.reports.audit_rows import Engram, Erasure
+from engramgate.reports.audit_rows import Engram, Erasure, Step
 from engramgate.reports.audit_wording import counted, kind_of, policy_terms
 from engramgate.reports.pages import render
 from engramgate.substrate.log.namespaces import OPERATOR_TENANT
@@ -33,6 +34,8 @@ def audit_page(audit: Audit, bundle: Folder, others: Sequence[Folder]) -> str:
         written=len(own),
         unopened=sum(engram.text is None for engram in own),
         held=sum(hold.released_seq is None for hold in audit.holds),
+        erased_steps=sum(step.erased_seq is not None for step in audit.steps),
+        resembling=len({note.engram for note in audit.resemblances}),
         early=sum(erasure.is_early for erasure in audit.erasures),
         emptied=[entry for entry in audit.entries if entry.type == "tenant-erasure"],
         is_operators=audit.tenant == OPERATOR_TENANT,
@@ -61,6 +64,7 @@ def _data(audit: Audit) -> dict[str, Any]:
     for s in audit.served:
         served.setdefault(agents[s.agent_qnft], []).append((s.seq, at[s.engram]))
     erasures = {erasure.engram: erasure for erasure in audit.erasures}
+    steps = {step.id: step.seq for step in audit.steps}
     engrams = [
         (
             e.id,
@@ -75,19 +79,19 @@ def _data(audit: Audit) -> dict[str, Any]:
             e.text,
             e.source,
             e.reasoning,
-            *_extras(e),
+            *_extras(e, steps.get(e.step or "")),
         )
         for e in audit.engrams
     ]
     return {"engrams": engrams, "served": served, "tables": _tables(audit, at)}
 
 
-def _extras(engram: Engram) -> tuple[str | None, ...]:
+def _extras(engram: Engram, step: int | None) -> tuple[str | int | None, ...]:
     """Most engrams have none, and the page stays smaller without them."""
     marks = ["on hold"] if engram.held else []
     if engram.no_read or engram.permanent:
         marks += [kind_of(bool(engram.no_read), bool(engram.author_only), bool(engram.permanent))]
-    extras = ("; ".join(marks), _shown(engram.key), engram.reason)
+    extras = ("; ".join(marks), _shown(engram.key), engram.reason, step)
     return extras if any(extras) else ()
 
 
@@ -155,11 +159,13 @@ def _what(audit: Audit, at: dict[str, int], erasure: Erasure) -> str | None:
 
 def _tables(audit: Audit, at: dict[str, int]) -> dict[str, list[Any]]:
     tables: dict[str, list[Any]] = {"in": [], "out": [], "consents": [], "foreign": []}
+    compared = {other.tenant_qnft for other in audit.comparisons}
     for c in audit.citations:
         tenant = _name(c.other_tenant, c.other_tenant_qnft)
         agent = _name(c.citing_agent, c.citing_agent_qnft)
         citing = at[c.citing_engram] if c.direction == "out" else c.citing_engram[:8]
-        check = "matched" if c.matched else "not checked"
+        absent = "not in its bundle" if c.other_tenant_qnft in compared else "not checked"
+        check = "matched" if c.matched else absent
         tables[c.direction].append(
             (c.seq, c.time, tenant, agent, citing, at[c.cited_engram], check)
         )
@@ -187,7 +193,41 @@ def _tables(audit: Audit, at: dict[str, int]) -> dict[str, list[Any]]:
         (e.seq, e.time, _shown(e.agent) or _OPERATOR, _shown(e.action), at.get(e.id))
         for e in audit.entries
     ]
-    return tables | _keeping(audit, at)
+    tables["resemblances"] = [
+        (
+            r.seq,
+            r.time,
+            _shown(r.author),
+            at[r.engram],
+            at[r.original],
+            _name(r.original_tenant, r.original_tenant_qnft),
+            "yes" if r.independent else "no",
+        )
+        for r in audit.resemblances
+    ]
+    return tables | _keeping(audit, at) | _reasoning(audit)
+
+
+def _reasoning(audit: Audit) -> dict[str, list[Any]]:
+    by_id = {step.id: step for step in audit.steps}
+
+    def named(step: Step) -> str:
+        return f"the step of {_shown(step.agent)} at entry {step.seq}"
+
+    def told(step: Step) -> str:
+        unopened = "(text not shown)" if step.erased_seq is None else "(erased)"
+        return unopened if step.reasoning is None else step.reasoning
+
+    steps = [
+        (s.seq, s.time, _shown(s.agent), s.cause and named(by_id[s.cause]), s.event, told(s))
+        for s in audit.steps
+    ]
+    erased = [
+        (s.erased_seq, s.erased_time, _shown(s.erased_by), named(s))
+        for s in audit.steps
+        if s.erased_seq is not None
+    ]
+    return {"steps": steps, "erased-steps": sorted(erased, key=itemgetter(0))}
 
 
 def _folder_name(bundle: Folder) -> str:

@@ -1,7 +1,8 @@
 """The rows of an audit's tables."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+
+from engramgate._readable import utc as utc
 
 
 @dataclass(slots=True)
@@ -78,6 +79,8 @@ class Engram:
     permanent: bool | None = None
     held: bool | None = None
     erased_time: str | None = None
+    step: str | None = None
+    independent: bool | None = None
 
 
 @dataclass(slots=True)
@@ -131,9 +134,31 @@ class Served:
     engram: str
 
 
-def utc(time_ms: int) -> str:
-    try:
-        moment = datetime(1970, 1, 1) + timedelta(milliseconds=time_ms)
-    except OverflowError:  # no rule binds the operator's clock
-        return f"{time_ms} ms"
-    return moment.isoformat(timespec="seconds") + "Z"
+@dataclass(slots=True)
+class Step:
+    """A reasoning step. `cause` is a step's id. `event` and `reasoning` are None unless opened."""
+
+    id: str
+    seq: int
+    time: str
+    agent: str
+    cause: str | None
+    event: str | None = None
+    reasoning: str | None = None
+    erased_seq: int | None = None
+    erased_time: str | None = None
+    erased_by: str | None = None
+
+
+@dataclass(slots=True)
+class Resemblance:
+    """The operator's note that an engram is worded like one `original` that it does not cite."""
+
+    seq: int
+    time: str
+    engram: str
+    author: str | None
+    independent: bool | None
+    original: str
+    original_tenant: str | None
+    original_tenant_qnft: str | None

@@ -5,6 +5,9 @@ from typing import assert_never
 
 from engramgate.substrate.log import statements as s
 
+CONTRADICTION = (
+    "Each bundle verifies alone, so the operator signed records that contradict each other"
+)
 _READS = {
     "search": "searched the memory",
     "get": "asked for an engram",
@@ -41,13 +44,14 @@ def action(leaf: s.Leaf, names: Mapping[str, str]) -> str:
             return f"revoked the key of {names[revoked.agent]}"
         case s.Policy(body=policy):
             return f"opted the tenant {'in' if policy.opted_in else 'out'}"
-        case s.Reasoning():
-            return "recorded its reasoning"
+        case s.Reasoning(body=step):
+            return "recorded its reasoning" + ", and the step that led to it" * bool(step.cause)
         case s.Read(body=read):
             handed = sum(map(len, (leaf.served or {}).values()))
             return _READS[read.op] + (f", and got {counted(handed, 'engram')}" if handed else "")
         case s.Write(body=write):
-            return f"wrote {kind_of(write.no_read, write.author_only, write.permanent)}"
+            kind = kind_of(write.no_read, write.author_only, write.permanent)
+            return f"wrote {kind}" + ", and declared it independent" * write.independent
         case s.Reclassification(body=change):
             return f"made an engram {change.visibility_class}"
         case s.Erasure(body=erasure):

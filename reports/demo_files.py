@@ -47,7 +47,8 @@ def write_demo(out: Path) -> Demo:
 
 
 def _build(out: Path, final: Path) -> dict[str, bool]:
-    with Substrate(out / "store", embedder=HashingEmbedder()) as store:
+    # Audiences this small would otherwise be scanned, and never reach Chroma.
+    with Substrate(out / "store", embedder=HashingEmbedder(), exact_limit=0) as store:
         story, vkey = demo_story.play(store), store.vkey
         slugs = {tenant: tenant.split()[0].lower() for tenant in story.agents}
         (out / "keys").mkdir(mode=0o700)

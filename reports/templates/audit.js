@@ -5,8 +5,8 @@ const WIDTH = 190, HEIGHT = 74, GAP = 20, DROP = 44;
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const engrams = data.engrams.map(
-  ([id, tenant, author, agent, seq, time, visibility, parents, erased, text, source, reasoning, marks, key, reason]) =>
-    ({ id, tenant, author, agent, seq, time, visibility, parents, erased, text, source, reasoning, marks, key, reason }));
+  ([id, tenant, author, agent, seq, time, visibility, parents, erased, text, source, reasoning, marks, key, reason, step]) =>
+    ({ id, tenant, author, agent, seq, time, visibility, parents, erased, text, source, reasoning, marks, key, reason, step }));
 const count = (n) => n.toLocaleString("en");
 const clock = (time) => time.replace("T", " ").replace("Z", "");
 const clip = (text, n) => text.length > n ? text.slice(0, n - 1).toWellFormed() + "…" : text;
@@ -137,6 +137,7 @@ function describe(e) {
     e.text && `Text: ${e.text}`,
     e.source && `Source, as its author gave it: ${e.source}`,
     e.reason && `Why its author merged its sources: ${e.reason}`,
+    e.step && `Written within the reasoning step at entry ${e.step}.`,
     e.reasoning && `Reasoning, as its author gave it: ${e.reasoning}`,
     e.agent === null && "What its author had been handed is in another tenant's log.",
   ].filter(Boolean).join("\n");

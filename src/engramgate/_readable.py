@@ -1,8 +1,9 @@
-"""Shows the characters that a reader would miss or mistake, and that a terminal would obey."""
+"""Shows any value to a reader: characters that mislead or that a terminal obeys, and times."""
 
 import re
 import unicodedata
 from collections.abc import Iterator
+from datetime import datetime, timedelta
 
 # Letters and marks by category, which nevertheless draw nothing.
 _BLANK = re.compile(
@@ -43,6 +44,15 @@ def readable(text: str) -> str:
 def one_line(text: str) -> str:
     """As `readable`, for a message that must stay on its line."""
     return readable(text).replace("\n", "<U+000A>")
+
+
+def utc(time_ms: int) -> str:
+    """To the second. No rule binds a log's clock, so a time beyond the calendar stays a number."""
+    try:
+        moment = datetime(1970, 1, 1) + timedelta(milliseconds=time_ms)
+    except OverflowError:
+        return f"{time_ms} ms"
+    return moment.isoformat(timespec="seconds") + "Z"
 
 
 def _misleads(character: str, among_latin: bool) -> bool:

@@ -164,7 +164,10 @@ def test_the_record_keeps_its_format(story):
         return {k: list(v[0]) if isinstance(v, list) else type(v) for k, v in audit.items()}
 
     kept = json.loads((Path(__file__).parents[1] / "data" / "audit-v1.json").read_text())
-    assert shape(record(story.home / "all")) == shape(kept)
+    now = record(story.home / "all")
+    for name, was in shape(kept).items():  # later tables and columns come after these
+        shown = shape({name: now[name]})[name]
+        assert (shown[: len(was)] if isinstance(was, list) else shown) == was
 
 
 def test_a_long_lineage_prints_no_taller_than_a_page(tmp_path, open_page):

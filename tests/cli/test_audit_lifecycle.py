@@ -1,5 +1,6 @@
 """The audit of a log that holds every kind of statement."""
 
+import csv
 import json
 import re
 import subprocess
@@ -18,6 +19,7 @@ from engramgate.substrate.log import statements
 from engramgate.substrate.records import DAY_MS
 
 MARKUP = "<img src=x>"
+CLAUSE = "The carrier pays for every pallet that arrives more than two days after the due date."
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +45,10 @@ def story(tmp_path_factory):
         clerk.store_fact("tensor:clerk<img src=x>:2026-01-01:go", "We go ahead")
         ada.store_fact("secrets:agent:ada:token", "hunter2", visibility="private")
         ada.get_fact("secrets:agent:ada:token")
-        clerk.step("Weighing the cap"), clerk.wake(), clerk.list(), clerk.search("liability")
+        first = ada.step("A hasty thought", event="An angry call")
+        step = clerk.step(f"Weighing the cap {MARKUP}", cause=first, event=f"=Ticket {MARKUP}")
+        clerk.wake(), clerk.list(), step.search("liability"), ada.erase(first.id)
+        clerk.policies(), clerk.holds(), clerk.resemblances()
         clerk.fact_history("sprint:dispute"), clerk.lineage(old), clerk.origins(old)
         ada.set_retention("tenant-shared", 30)
         policy = ada.set_retention("tenant-shared", 90).seq
@@ -58,6 +63,8 @@ def story(tmp_path_factory):
         ada.reclassify(draft, "network-public")
         gil.get(draft), gil.write("Our reply", parents=[draft]), ada.cited_by()
         gil.erase(theirs)
+        ada.get(gil.write(CLAUSE, visibility="world-public").id)
+        alike = step.write(CLAUSE, independent=True).id
         store.migrate_embedder(HashingEmbedder(64))
         clerk.rotate_key(), ada.revoke(clerk.name)
         for tenant in ("acme", "globex", "(operator)"):
@@ -70,11 +77,16 @@ def story(tmp_path_factory):
         assert write_audit(home / name, vkey, home / f"{name}-audit")
     assert write_audit(home / "acme", vkey, home / "both-audit", others=[home / "globex"])
     ids = {"theirs": theirs, "kept": kept, "old": old, "held": held, "mistake": mistake}
-    return SimpleNamespace(home=home, vkey=vkey, policy=policy, draft=draft, **ids)
+    return SimpleNamespace(home=home, vkey=vkey, policy=policy, draft=draft, alike=alike, **ids)
 
 
 def record(story, name):
     return json.loads((story.home / f"{name}-audit" / "audit.json").read_text())
+
+
+def table(story, name, file):
+    with (story.home / f"{name}-audit" / f"{file}.csv").open(encoding="utf-8", newline="") as rows:
+        return list(csv.DictReader(rows))
 
 
 def test_every_statement_and_read_has_its_own_wording(story):
@@ -113,7 +125,7 @@ def test_erasures_name_their_agent_or_their_policy(story):
 def test_a_tenant_erasure_takes_what_was_left_and_nothing_later(story, open_page):
     audit = record(story, "emptied")
     assert audit["erasures"][:3] == record(story, "acme")["erasures"]
-    assert [e["type"] for e in audit["erasures"][3:]] == ["tenant-erasure"] * 4
+    assert [e["type"] for e in audit["erasures"][3:]] == ["tenant-erasure"] * 5
     own = [e for e in audit["engrams"] if e["tenant"] == "acme"]
     assert [e["text"] for e in own if e["erased_seq"] is None] == ["A new start"]
     page, _ = open_page(story.home / "emptied-audit" / "report.html")
@@ -126,6 +138,8 @@ def test_the_page_tells_of_erasures_holds_and_tombstones(story, open_page):
     expiry = f"under the 90-day policy of entry {story.policy}, when 100 days old"
     assert expiry in page.inner_text("#erasures-table")
     assert "still on hold" in page.inner_text("#holds-table")
+    page.evaluate(f"location.hash = '{story.draft}'")
+    page.wait_for_selector(f"#chosen:has-text('Engram {story.draft}')")
     assert f"One view {MARKUP}" in page.inner_text("#chosen")
     tombstones = {box.get_attribute("href")[1:] for box in page.locator("#graph .erased").all()}
     assert tombstones == {story.theirs, story.old, story.mistake}
@@ -139,7 +153,34 @@ def test_another_tenants_erasure_shows_with_its_bundle_and_its_holds_never(story
     alone, both = ({e["id"]: e for e in record(story, n)["engrams"]} for n in ("acme", "both"))
     assert alone[story.theirs]["erased_time"] is None
     assert both[story.theirs]["erased_time"] == "2026-04-11T00:00:00Z"
-    assert both[story.kept]["held"] is None
+    assert both[story.kept]["held"] is both[story.kept]["independent"] is None
+
+
+def test_a_resemblance_names_its_engram_author_and_original(story, open_page):
+    (note,) = table(story, "both", "resemblances")
+    told = [note[name] for name in ("engram", "author", "independent", "original_tenant")]
+    assert told == [story.alike, f"clerk{MARKUP}", "True", "globex"]
+    assert record(story, "both")["resemblances"][0]["original"] == note["original"]
+    page, _ = open_page(story.home / "both-audit" / "report.html")
+    cells = page.locator("#resemblances-table td").all_inner_texts()
+    assert cells[2:] == [f"clerk{MARKUP}", story.alike[:8], note["original"][:8], "globex", "yes"]
+    assert page.is_visible("#resembling")
+
+
+def test_a_step_shows_what_led_to_it_and_who_erased_it(story, open_page):
+    first, second = table(story, "acme", "steps")
+    assert (second["cause"], second["event"]) == (first["id"], f"'=Ticket {MARKUP}")
+    erased = [first[name] for name in ("event", "reasoning", "erased_by", "erased_time")]
+    assert erased == ["", "", "ada", "2026-01-01T00:00:00Z"]
+    emptied = record(story, "emptied")
+    ends = [emptied["entries"][step["erased_seq"]]["type"] for step in emptied["steps"]]
+    assert ends == ["erasure", "tenant-erasure"]
+    page, _ = open_page(story.home / "acme-audit" / "report.html")
+    cause = f"the step of ada at entry {first['seq']}"
+    cells = page.locator("#steps-table td").all_inner_texts()
+    assert cells[5] == "(erased)"
+    assert cells[-3:] == [cause, f"=Ticket {MARKUP}", f"Weighing the cap {MARKUP}"]
+    assert page.locator("#erased-steps-table td").all_inner_texts()[2:] == ["ada", cause]
 
 
 def test_the_operators_tenant_is_named_and_explained(story, open_page):

@@ -1,5 +1,7 @@
+import json
 import re
 
+from chromadb.api.models.Collection import Collection
 from typer.testing import CliRunner
 
 from engramgate.cli import _app
@@ -12,12 +14,21 @@ def run(*arguments):
     return CliRunner().invoke(_app, list(map(str, arguments)))
 
 
-def test_the_demo_repeats_and_keeps_what_is_not_its_own(tmp_path):
-    out = tmp_path / "demo"
+def test_the_demo_searches_chroma_repeats_and_keeps_what_is_not_its_own(tmp_path, monkeypatch):
+    out, query, answered = tmp_path / "demo", Collection.query, set()
+
+    def watched(collection, **asked):
+        answer = query(collection, **asked)
+        answered.update(answer["ids"][0])
+        return answer
+
+    monkeypatch.setattr(Collection, "query", watched)
     for _ in range(2):
         result = run("demo", "--out", out)
         assert result.exit_code == 0, result.output
     assert not (out / "kept-1").exists()
+    citations = json.loads((out / "audits/ondabrook/audit.json").read_text())["citations"]
+    assert citations[0]["cited_engram"] in answered
     assert "uncited-copy" in (out / "report.html").read_text()
     for file in [*out.glob("bundles/*/*"), *out.glob("audits/*/*.*")]:
         assert demo_story.SECRET.encode() not in file.read_bytes()

@@ -1,8 +1,11 @@
 import json
+import os
 import shutil
 
 import pytest
+from typer.testing import CliRunner
 
+from engramgate.cli import _app
 from engramgate.substrate import HashingEmbedder, Substrate
 
 
@@ -35,6 +38,11 @@ def test_export_beside_a_writer_then_verify_without_the_store(engramgate, tmp_pa
 
     entries = tmp_path / "acme/entries.jsonl"
     entries.write_bytes(entries.read_bytes().replace(b"world-public", b"private"))
+    unread, pipe = os.pipe()
+    os.close(unread)
+    done = engramgate("verify", "globex", "acme", "--key", "operator.vkey", stdout=pipe)
+    os.close(pipe)
+    assert (done.returncode, done.stderr) == (1, "")
     done = engramgate("verify", "acme", "--key", "operator.vkey")
     assert done.returncode == 1
     assert done.stdout.startswith("FAILED: entry 1 breaks the rule 'signature'")
@@ -54,3 +62,33 @@ def test_bad_input_is_one_line(engramgate, open_store, command, cause):
     done = engramgate(*command.split())
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert cause in done.stderr
+
+
+@pytest.mark.parametrize(("cites", "cause"), [(True, "another log of"), (False, "not sharing")])
+def test_a_second_log_is_blamed_on_the_operator(tmp_path, monkeypatch, cites, cause):
+    """In a copy of the store, acme publishes what it keeps private in the real one."""
+    monkeypatch.chdir(tmp_path)
+    with Substrate("real", embedder=HashingEmbedder()) as real:
+        acme, globex = real.create_tenant("acme"), real.create_tenant("globex")
+        engram = acme.write("private").id
+        real.backup("copy")
+        with Substrate("copy") as copy:
+            copy.agent("acme", acme.name, acme.key).reclassify(engram, "world-public")
+            (reader := copy.agent("globex", globex.name, globex.key)).get(engram)
+            reader.write("built on it", parents=[engram] * cites)
+            copy.export_bundle("globex", "globex")
+        acme.write("later")
+        real.export_bundle("acme", "acme")
+        (tmp_path / "key").write_text(real.vkey)
+
+    def failure(line):
+        result = CliRunner().invoke(_app, [*line.split(), "--key", "key"])
+        assert result.exit_code == 1
+        assert "FAILED: the two bundles do not match: " in result.stdout
+        return result.stdout
+
+    lines = ("verify globex acme", "audit globex --with acme --out out")
+    for said in [*map(failure, lines), (tmp_path / "out/report.html").read_text()]:
+        assert cause in said and "contradict each other" in said
+    (tmp_path / "acme/entries.jsonl").write_text("damaged\n")
+    assert not any("contradict" in failure(line) for line in lines)

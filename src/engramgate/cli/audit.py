@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from engramgate._readable import one_line
-from engramgate.cli.exits import exit_with
+from engramgate.cli.exits import exit_with, say
 from engramgate.cli.verify import Key, Since, read_trusted
 
 
@@ -31,8 +30,11 @@ def audit(
 
         vkey, earlier = read_trusted(bundle, key, since)
         verdict = write_audit(bundle, vkey, out, since=earlier, others=others or ())
-        typer.echo(one_line(f"{'Verified' if verdict else 'FAILED'}: {verdict}"))
-        typer.echo(one_line(f"Report: {out / 'report.html'}"))
+        told = str(verdict)
+        if verdict.rule == "citations":
+            told = f"the two bundles do not match: {verdict.reason}"
+        say(f"{'Verified' if verdict else 'FAILED'}: {told}")
+        say(f"Report: {out / 'report.html'}")
         return 0 if verdict else 1
 
     exit_with(run)

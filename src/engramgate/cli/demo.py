@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from engramgate._readable import one_line
-from engramgate.cli.exits import exit_with
+from engramgate.cli.exits import exit_with, say
 
 
 def demo(
@@ -23,10 +22,10 @@ def _demo(out: Path) -> int:
 
     result = write_demo(out)
     if result.kept:
-        typer.echo(one_line(f"The earlier demo had been changed, so it is kept in {result.kept}"))
+        say(f"The earlier demo had been changed, so it is kept in {result.kept}")
     for claim, held in result.checks.items():
-        typer.echo(f"{'yes' if held else 'NO ':<4} {claim}")
-    typer.echo(one_line(f"Demo: {out / 'report.html'}"))
+        say(f"{'yes' if held else 'NO ':<4} {claim}")
+    say(f"Demo: {out / 'report.html'}")
     return 0 if all(result.checks.values()) else 1
 
 
@@ -40,5 +39,5 @@ def index(
 def _index(folder: Path) -> int:
     from engramgate.reports.index_page import write_index
 
-    typer.echo(one_line(f"All reports: {write_index(folder)}"))
+    say(f"All reports: {write_index(folder)}")
     return 0

@@ -1,5 +1,7 @@
 """Exit statuses. Python and Click both exit 1 on a crash, and here 1 must mean a finding."""
 
+import os
+import sys
 import traceback
 from collections.abc import Callable
 from typing import NoReturn
@@ -26,6 +28,14 @@ def exit_with(command: Callable[[], int]) -> NoReturn:
         details = readable(traceback.format_exc()).rstrip()
         status = _complain(NO_CONCLUSION, f"crashed, so there is no conclusion\n{details}")
     raise typer.Exit(status)
+
+
+def say(line: str) -> None:
+    """Prints one line. Under `| head` the command carries on, and keeps its status."""
+    try:
+        typer.echo(one_line(line))
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _complain(status: int, message: str) -> int:

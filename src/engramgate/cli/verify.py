@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from engramgate._readable import one_line
-from engramgate.cli.exits import exit_with
+from engramgate.cli.exits import exit_with, say
 from engramgate.errors import InputError
 
 Key = Annotated[
@@ -37,14 +37,17 @@ def verify(
     """Check a bundle or a signed gate run, trusting only the given key."""
 
     def run() -> int:
-        checks = _checks(bundle, other, *read_trusted(bundle, key, since))
+        vkey, earlier = read_trusted(bundle, key, since)
+        checks = _checks(bundle, other, vkey, earlier)
         ok = all(check.ok for check in checks.values())
         if as_json:
             records = {name: asdict(check) for name, check in checks.items()}
             typer.echo(json.dumps({"format_version": 1, "ok": ok} | records, indent=2))
         else:
             for check in checks.values():
-                typer.echo(one_line(f"{'Verified' if check.ok else 'FAILED'}: {check}"))
+                say(f"{'Verified' if check.ok else 'FAILED'}: {check}")
+            if other and "citations" in checks:
+                say(_meaning(ok, other, vkey))
         return 0 if ok else 1
 
     exit_with(run)
@@ -63,6 +66,20 @@ def _checks(bundle: Path, other: Path | None, vkey: str, since: str | None) -> d
     if other and checks["bundle"].ok:
         checks["citations"] = match_citations(bundle, other, vkey)
     return checks
+
+
+def _meaning(matched: bool, other: Path, vkey: str) -> str:
+    from engramgate.reports.audit_wording import CONTRADICTION
+    from engramgate.substrate import verify_bundle
+
+    if matched:
+        return (
+            "As far as both bundles reach, neither shows a second log of the other tenant, "
+            "nor was served what that tenant was not sharing."
+        )
+    if verify_bundle(other, vkey):
+        return f"{CONTRADICTION}."
+    return "The other bundle does not verify, so nothing was compared."
 
 
 def read_trusted(bundle: Path, key: Path, since: Path | None) -> tuple[str, str | None]:
