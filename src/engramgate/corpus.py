@@ -4,7 +4,7 @@ import csv
 import io
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
@@ -35,12 +35,14 @@ class Corpus:
 
     `labels` and `groups` are None without such a column, and otherwise as long as `texts`,
     with "" for an empty cell. `skipped` counts the rows that held something but no text.
+    `lines` has the line of the file on which each text's row starts.
     """
 
     texts: tuple[str, ...]
     labels: tuple[str, ...] | None = None
     groups: tuple[str, ...] | None = None
     skipped: int = 0
+    lines: tuple[int, ...] = field(default=(), compare=False, repr=False)
 
 
 def read_corpus(
@@ -74,11 +76,15 @@ def _read(file: Path) -> str:
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror}") from None
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
+        line = len(error.object[: error.start + 1].splitlines())
         raise InputError(f'line {line} is not UTF-8 text; save it as "CSV UTF-8"') from None
+    content = content.replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in content:
-        raise InputError('it holds NUL bytes, so it is not UTF-8 text; save it as "CSV UTF-8"')
-    return content.replace("\r\n", "\n").replace("\r", "\n")
+        line = content.count("\n", 0, content.index("\0")) + 1
+        raise InputError(
+            f'line {line} holds NUL bytes, so it is not UTF-8 text; save it as "CSV UTF-8"'
+        )
+    return content
 
 
 def _rows(content: str, suffix: str, columns: _Columns) -> Iterable[_Row]:
@@ -197,7 +203,7 @@ def _json_cells(record: dict[str, object], columns: _Columns, line: int) -> dict
 def _collect(rows: Iterable[_Row], columns: _Columns) -> Corpus:
     values: dict[str, list[str]] = {role: [] for role in _ROLES}
     present: set[str] = set()
-    skipped = 0
+    skipped, lines = 0, []
     for line, row in rows:
         if not row["text"].strip():
             skipped += 1
@@ -207,6 +213,7 @@ def _collect(rows: Iterable[_Row], columns: _Columns) -> Corpus:
         if len(values["text"]) == MAX_TEXTS:
             raise InputError(f"it has more than the limit of {MAX_TEXTS:,} texts")
         present.update(row)
+        lines.append(line)
         for role in _ROLES:
             values[role].append(row.get(role, "").strip())
     if not values["text"]:
@@ -215,4 +222,4 @@ def _collect(rows: Iterable[_Row], columns: _Columns) -> Corpus:
         if role not in present:
             raise InputError(f"no column is named {name!r}")
     labels, groups = (tuple(values[role]) if role in present else None for role in _ROLES[1:])
-    return Corpus(tuple(values["text"]), labels, groups, skipped)
+    return Corpus(tuple(values["text"]), labels, groups, skipped, tuple(lines))

@@ -1,7 +1,10 @@
 import json
 import re
+import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -9,8 +12,9 @@ from typer.testing import CliRunner
 
 from engramgate.cli import _app
 from engramgate.cli.store import writing
-from engramgate.substrate import HashingEmbedder, MiniLMEmbedder, Substrate, verify_log
+from engramgate.substrate import HashingEmbedder, MiniLMEmbedder, Origin, Substrate, verify_log
 from engramgate.substrate.embedders import unit_vectors
+from engramgate.substrate.operator.parts import Parts
 
 
 def run(command, *arguments, store="s", stdin=None):
@@ -142,10 +146,13 @@ def test_an_import_says_what_went_in(monkeypatch):
     ask("get", ask("write", theirs, "--visibility", "world-public", *B)["id"], *A)
     Path("t.csv").write_text(f"Title\n\nn;BODY\n1;one\n2;two\n3;\n4;three\n5;{theirs}\n")
     command, before = ("import", "t.csv", "--text-column", "body", *A), log()
-    assert "nothing was imported" in refusal(*command)
+    assert "nothing was imported: the text at line 8 of t.csv copies" in refusal(*command)
     assert log() == before
     monkeypatch.setattr(writing, "BATCH", 2)
-    assert "texts 1 to 2 were imported (resume with --skip 2)" in refusal(*command)
+    assert "texts 1 to 2 were imported (resume with --skip 2): the text at line 8" in refusal(
+        *command
+    )
+    assert "line 8 of" in refusal(*command, "--skip", "2")
     Path("t.csv").write_text(Path("t.csv").read_text().replace(theirs, "four"))
     assert ask(*command, "--skip", "2")["rows_without_text"] == 1
     texts = sorted(hit["text"] for hit in ask("search", "q", *A)["hits"])
@@ -210,6 +217,7 @@ def test_a_secret_comes_from_stdin_and_only_by_its_key():
         (("store-fact", "embryo:k", "t", "--operator", "--no-read"), None, "every tenant reads"),
         (("store-fact", "embryo:k", "t", *A), None, "only the operator"),
         (("store-fact", "Secrets:k", "t", *A), None, "looks like 'secrets'"),
+        (("store-fact", "embryo:k", "t", "--operator", "--tag", "x"), None, "every tenant reads"),
         (("name-keeper", "nobody", *A), None, "no agent named"),
         (("hold", "sprint:goal", *A), None, "not an engram's id"),
         (("release", "0" * 64, *A), None, "no engram"),
@@ -254,6 +262,9 @@ def test_what_is_due_expires_unless_it_is_held():
     ask("write", "recent", *A)
     ask("retention", "private", "--days", "30", *A)
     ask("hold", held, *A)
+    assert ask("holds", *A)["holds"] == [held]
+    assert ask("policies", *A)["retention_days"] == {"private": 30}
+    assert "opted out.\nRetention: erase private engrams after 30" in run("policies", *A).stdout
     before = log()
     assert run("expire", "--dry-run").stdout == f"Would erase 1 engram of a:\n  {due}\n"
     assert log() == before
@@ -317,3 +328,106 @@ def test_a_new_version_keeps_its_readers_until_others_are_named():
     ask("store-fact", "pay", "185k", "--visibility", "private", *A)
     ask("store-fact", "pay", "190k", *A)
     assert "no such fact" in refusal("get-fact", "pay", *member)
+
+
+def test_what_is_written_with_tags_is_searched_listed_and_erased():
+    theirs = ask("write", "fee cap", "--visibility", "world-public", *B)["id"]
+    Path("t.txt").write_text("lunch\n")
+    ask("write", "fee cap terms", "--tag", "legal", "--tag", "new", "--source", "call", *A)
+    ask("store-fact", "k", "fee", "--tag", "legal", *A)
+    ask("import", "t.txt", "--tag", "legal", *A)
+
+    def texts(*narrowing):
+        return [hit["text"] for hit in ask("search", "fee cap", *narrowing, *A)["hits"]]
+
+    assert texts("--own-tenant") == texts("--tag", "legal") == ["fee cap terms", "fee", "lunch"]
+    assert texts("--tag", "legal", "--tag", "new") == ["fee cap terms"]
+    assert texts("--min-score", "0.9") == ["fee cap"]
+    with Substrate("s") as store:
+        (step := store.load_agent("a.key").step("a doubt")).get(theirs)
+    assert ask("citations", *B)["citations"] == []
+    assert f"principal of a retrieved {theirs}" in run("citations", "--retrievals", *B).stdout
+    ask("erase", step.id, *(hit["id"] for hit in ask("list", *A)["hits"]), *A)
+    assert not any(map(files_hold, ("a doubt", "lunch", "terms")))
+
+
+@pytest.mark.parametrize("command", ["write", "store-fact k", "import"])
+def test_a_refused_copy_goes_in_as_independent_and_is_noted(command):
+    text = "The carrier pays for every pallet that arrives more than two days after the due date."
+    ask("get", original := ask("write", text, "--visibility", "world-public", *B)["id"], *A)
+    Path("t.txt").write_text(text)
+    arguments = (*command.split(), "t.txt" if command == "import" else text, *A)
+    said = refusal(*arguments)
+    assert "--independent" in said and f"--parent {original}" in said
+    ask(*arguments, "--independent")
+    (note,) = ask("resemblances", *A)["resemblances"]
+    assert note["originals"] == [original]
+    assert f"  resembles {original}" in run("resemblances", *A).stdout
+
+
+@pytest.mark.parametrize("content", [b"one\rtwo\r\0", b"one\rtwo\r\xff", b"one\r\ntwo\n\xff"])
+def test_an_import_names_the_line_that_is_not_text(content):
+    Path("t.txt").write_bytes(content)
+    assert "line 3 " in refusal("import", "t.txt", *A)
+
+
+@pytest.mark.parametrize(
+    ("time_ms", "shown"),
+    [(-1, "1969-12-31T23:59:59Z"), (-(10**15), f"{-(10**15)} ms"), (10**18, f"{10**18} ms")],
+)
+def test_whatever_a_store_holds_is_shown(monkeypatch, time_ms, shown):
+    with monkeypatch.context() as patch, Substrate("s") as store:
+        patch.setattr(Parts, "now_ms", lambda _: time_ms)  # format 1 took any clock
+        a, b = store.load_agent("a.key"), store.load_agent("b.key")
+        origin = Origin(observed_ms=2**53 - 1, metadata={"n": 1.7e18})
+        b.get(id := a.store_fact("k", "t", visibility="world-public", origin=origin).id)
+        b.write("more", parents=[id])
+        store.export_bundle("a", "bundle")
+    for command in (("log", "a"), ("get-fact", "k", *A), ("citations", *A)):
+        assert shown in run(*command).stdout
+    assert ask("search", "t", *B)["hits"][0]["origin"]["metadata"] == {"n": 1.7e18}
+    audit = CliRunner().invoke(_app, ["audit", "bundle", "--key", "s/operator.vkey", "--out", "o"])
+    assert audit.exit_code == 0
+    assert f" to {shown.partition('T')[0]} " in Path("o/report.html").read_text()
+
+
+def sql(store, statement):
+    with closing(sqlite3.connect(f"{store}/store.sqlite3", isolation_level=None)) as db:
+        return db.execute(statement).fetchall()
+
+
+def test_a_format_1_store_is_upgraded_only_by_a_command_that_logs(monkeypatch):
+    shutil.copytree(Path(__file__).parents[1] / "substrate/fixtures/format-1", "old")
+    for line in (
+        "store tenants old/store",
+        "store log old/store acme",
+        "store checkpoint old/store acme",
+        "store expire old/store --dry-run",
+        "token add old/store --key old/ada.key",
+        "token list old/store",
+        "store backup old/store copy",
+        "export old/store acme --out bundle",
+        "patterns old/store",
+    ):
+        assert CliRunner().invoke(_app, line.split()).exit_code == 0, line
+        assert sql("old/store", "PRAGMA user_version") == [(1,)], line
+    assert sql("copy", "PRAGMA user_version") == [(1,)]
+    monkeypatch.delattr("engramgate.substrate.storage.sqlite.folder.open_read_only")
+    assert ask("search", "liability", "--key", "old/ada.key", store="old/store")["hits"]
+    assert sql("old/store", "PRAGMA user_version") == [(2,)]
+
+
+def test_a_writing_command_leaves_alone_what_is_no_finished_store():
+    def refused():
+        before = Path("s/store.sqlite3").read_bytes()
+        said = refusal("add-tenant", "c", "--new-key", "c.key")
+        assert Path("s/store.sqlite3").read_bytes() == before
+        return said
+
+    sql("s", "DELETE FROM settings")
+    assert "has not finished" in refused()
+    sql("s", "PRAGMA application_id = 7")
+    assert "another program's" in refused()
+    for content, cause in ((b"", "has not finished"), (b"words" * 100, "not a database")):
+        Path("s/store.sqlite3").write_bytes(content)
+        assert cause in refused()

@@ -39,6 +39,11 @@ def team(tmp_path):
 
 
 @pytest.fixture
+def serve():
+    return serving.http_in_thread
+
+
+@pytest.fixture
 def url(team):
     with serving.http_in_thread(team.path, ["memory.example"]) as url:
         yield url

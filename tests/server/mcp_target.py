@@ -54,7 +54,7 @@ class OverMcp:
         self._path = self._folder / "store"
         store = Substrate(self._path, embedder=HashingEmbedder(), shared=True)
         self._store = self._stack.enter_context(store)
-        self._founders, self._agents, self._tokens, self._keys = {}, {}, {}, {}
+        self._founders, self._agents, self._tokens = {}, {}, {}
         self._numbers = count()
         self.reopen()
 
@@ -100,11 +100,8 @@ class OverMcp:
 
     def _write(self, actor, text, visibility="private", **more):
         key = f"record {next(self._numbers)}"
-        id = self._call(actor, "store_fact", key=key, text=text, visibility=visibility, **more)[
-            "id"
-        ]
-        self._keys[id] = key
-        return id
+        receipt = self._call(actor, "store_fact", key=key, text=text, visibility=visibility, **more)
+        return receipt["id"]
 
     def write(self, actor, text):
         return self._write(actor, text)
@@ -131,7 +128,7 @@ class OverMcp:
         return self.list_facts(actor, "")
 
     def delete(self, actor, id):
-        self.delete_fact(actor, self._keys.get(id, id))
+        self._call(actor, "erase", ids=[id])
 
     def reclassify(self, actor, id, visibility, roles):
         self._call(actor, "promote", id=id, visibility=visibility, roles=roles)

@@ -144,7 +144,7 @@ def test_an_allowance_refills_up_to_its_burst():
 
 def test_one_callers_slow_calls_do_not_stall_another(team, as_agent, monkeypatch):
     entered, release = threading.Event(), threading.Event()
-    monkeypatch.setattr(Agent, "search", lambda *_: (entered.set(), release.wait(), [])[-1])
+    monkeypatch.setattr(Agent, "search", lambda *_, **__: (entered.set(), release.wait(), [])[-1])
     ada, gil = as_agent(team.ada), as_agent(team.gil)
     with ThreadPoolExecutor(51) as pool:  # more than the server has threads
         slow = [pool.submit(ada, "search_facts", query="q") for _ in range(50)]

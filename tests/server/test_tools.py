@@ -15,6 +15,8 @@ def test_each_tool_is_described_and_none_names_who_calls(team, as_agent):
     tools = {tool.name: tool for tool in ada.portal.call(ada.client.list_tools).tools}
     assert {name: tool.input_schema.get("required", []) for name, tool in tools.items()} == {
         **{name: [] for name in ("wake_status", "load_context", "list_facts", "cited_by")},
+        **{name: [] for name in ("list_resemblances", "list_policies")},
+        "erase": ["ids"],
         "store_fact": ["key", "text"],
         "get_fact": ["key"],
         "search_facts": ["query"],
@@ -32,7 +34,7 @@ def test_each_tool_is_described_and_none_names_who_calls(team, as_agent):
         assert not {"tenant", "agent"} & set(arguments)
     destructive = {name for name, tool in tools.items() if tool.annotations.destructive_hint}
     writing = {name for name, tool in tools.items() if not tool.annotations.read_only_hint}
-    assert destructive == {"delete_fact", "promote"}
+    assert destructive == {"delete_fact", "erase", "promote"}
     assert writing - destructive == {"store_fact", "record_step", "consolidate"}
 
 
@@ -162,6 +164,7 @@ def test_forbidden_and_missing_look_the_same(team, as_agent):
             results = [
                 caller.result("get_fact", key=key),
                 caller.result("delete_fact", key=key),
+                caller.result("erase", ids=[id]),
                 caller.result("get_engram", id=id),
                 caller.result("trace_lineage", id=id),
                 caller.result("promote", id=id, visibility="private"),
@@ -209,3 +212,78 @@ def test_a_new_version_keeps_its_readers_until_others_are_named(team, as_agent):
     ada("store_fact", key="pay", text="185k", visibility="private")
     ada("store_fact", key="pay", text="190k")
     assert team.bob.get_fact("pay") is None
+
+
+def test_a_search_is_narrowed_and_a_step_that_only_read_is_listed(team, as_agent):
+    theirs = team.ada.write("fee cap", visibility="world-public").id
+    ada, gil = as_agent(team.ada), as_agent(team.gil)
+    gil("store_fact", key="a", text="fee cap terms", tags=["legal", "2026"])
+    gil("store_fact", key="b", text="lunch", tags=["legal"])
+
+    def texts(**narrowing):
+        return [hit["text"] for hit in gil("search_facts", query="fee cap", **narrowing)["hits"]]
+
+    step = gil("record_step", reasoning="r")["step"]
+    assert texts(own_tenant=True, step=step) == ["fee cap terms", "lunch"]
+    assert texts(tags=["2026", "legal"]) == ["fee cap terms"]
+    assert texts(min_score=0.5, step=step) == ["fee cap", "fee cap terms"]
+    assert "min_score" in gil.refusal("search_facts", query="q", min_score=50)
+    assert ada("cited_by")["citations"] == []
+    (read,) = ada("cited_by", retrievals=True)["citations"]
+    assert (read["engram"], read["step"], read["citing_engram"]) == (theirs, step, None)
+
+
+def test_all_that_a_caller_stores_it_can_erase(team, as_agent):
+    def on_disk():
+        files = [path for path in team.path.iterdir() if path.is_file()]
+        return {word for word in words for path in files if word.encode() in path.read_bytes()}
+
+    fact, merged, reason, thought, event = words = [f"{SECRET}{n}" for n in range(5)]
+    bob, cause = as_agent(team.bob), team.ada.step("a colleague's").id
+    step = bob("record_step", reasoning=thought, cause=cause, event=event)["step"]
+    assert json.loads(team.logs()["acme"][-1])["statement"]["body"]["cause"] == cause
+    ids = [bob("store_fact", key="k", text=fact, step=step)["id"]]
+    ids += [bob("consolidate", ids=ids, text=merged, reason=reason)["id"], step]
+    assert "only a principal" in bob.refusal("erase", ids=[*ids, cause])
+    assert "64 hex digits" in bob.refusal("erase", ids=["k"])
+    assert "64 hex digits" in bob.refusal("record_step", reasoning="r", cause="a ticket")
+    assert "not one of" in as_agent(team.gil).refusal("record_step", reasoning="r", cause=cause)
+    bob.refusal("erase", ids=[])
+
+    team.ada.hold(ids[0]), team.ada.set_retention("private", 30)
+    assert "held" in bob.refusal("erase", ids=ids)
+    kept = {"opted_in": False, "retention_days": {"private": 30}, "keeper": None}
+    assert bob("list_policies") == kept | {"total_holds": 1, "holds": ids[:1]}
+    team.ada.release(ids[0])
+    assert on_disk() == set(words)
+    as_agent(team.bob)("erase", ids=ids)  # a step need not be open
+    assert on_disk() == set()
+
+
+def test_a_refused_copy_is_mended_as_its_refusal_says(team, as_agent):
+    original = team.ada.write(CLAUSE, visibility="world-public").id
+    gil = as_agent(team.gil)
+    gil("get_engram", id=original)
+    own = gil("store_fact", key="own", text="ours")["id"]
+    calls = {
+        "store_fact": ("parents", {"key": "k", "text": CLAUSE}),
+        "consolidate": ("ids", {"ids": [own], "text": CLAUSE, "reason": "r"}),
+    }
+    for tool, (cites, arguments) in calls.items():
+        refusal = gil.refusal(tool, **arguments)
+        assert "`independent`" in refusal and f"`{cites}`: {original}" in refusal
+        cited = gil(tool, **arguments | {cites: [original]})["id"]
+        declared = gil(tool, **arguments, independent=True)["id"]
+        (note,) = gil("list_resemblances", limit=1)["resemblances"]
+        assert (note["engram"], note["originals"]) == (declared, [original])
+        gil("erase", ids=[cited, declared])
+
+
+def test_large_numbers_pass_unless_they_would_lose_a_digit(team, as_agent):
+    ada = as_agent(team.ada)
+    for number in (1.7e18, 17 * 10**17):  # as Python sends it, and as JavaScript does
+        ada("store_fact", key="k", text="t", metadata={"n": [number]}, observed_ms=2**53 - 1)
+        origin = ada("search_facts", query="t")["hits"][0]["origin"]
+        assert json.loads(origin["metadata_json"]) == {"n": [1.7e18]}
+        assert origin["observed_ms"] == 2**53 - 1
+    assert "JSON" in ada.refusal("store_fact", key="k", text="t", metadata={"n": 17 * 10**17 + 1})

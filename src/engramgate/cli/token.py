@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from engramgate._readable import one_line
+from engramgate._readable import one_line, utc
 from engramgate.cli.store.options import Json, KeyPath, Store
-from engramgate.cli.store.output import guarded, show, when
+from engramgate.cli.store.output import guarded, show
 
 if TYPE_CHECKING:
     from engramgate.server.tokens import Token, Tokens
@@ -23,9 +23,10 @@ def add(store: Store, key: KeyPath, json: Json = False) -> None:
     """Print a new token for the key's agent. The server will read that key file."""
     from engramgate.cli.store.opening import agent_of, reader
 
+    tokens = _tokens(store)
     with reader(store) as opened:
-        token, secret = _tokens(store).add(agent_of(opened, key), key)
-    show(json, _record(token) | {"token": secret}, [secret])
+        token, secret = tokens.add(agent_of(opened, key), key)
+    show(json, _record(tokens, token) | {"token": secret}, [secret])
     if not json:
         typer.echo(one_line(f"Added {_named(token)}. It is shown only this once."), err=True)
 
@@ -34,9 +35,10 @@ def add(store: Store, key: KeyPath, json: Json = False) -> None:
 @guarded
 def list_(store: Store, json: Json = False) -> None:
     """List the tokens, by their ids."""
-    tokens = _tokens(store).all()
-    lines = [f"{t.id}  {when(t.created_ms)}  {t.agent} of {t.tenant}" for t in tokens]
-    show(json, {"tokens": [_record(token) for token in tokens]}, lines or ["No tokens."])
+    tokens = _tokens(store)
+    listed = tokens.all()
+    lines = [f"{t.id}  {utc(t.created_ms)}  {t.agent} of {t.tenant}" for t in listed]
+    show(json, {"tokens": [_record(tokens, token) for token in listed]}, lines or ["No tokens."])
 
 
 @app.command("revoke")
@@ -47,15 +49,16 @@ def revoke(
     json: Json = False,
 ) -> None:
     """End a token, also on a running server."""
-    token = _tokens(store).revoke(id)
-    show(json, _record(token), [f"Revoked {_named(token)}."])
+    tokens = _tokens(store)
+    token = tokens.revoke(id)
+    show(json, _record(tokens, token), [f"Revoked {_named(token)}."])
 
 
 def _tokens(store: Path) -> "Tokens":
-    from engramgate.cli.store.opening import reader
+    from engramgate.cli.store.opening import check
     from engramgate.server.tokens import Tokens
 
-    reader(store).close()  # refuses a wrong path
+    check(store)
     return Tokens(store)
 
 
@@ -63,7 +66,6 @@ def _named(token: "Token") -> str:
     return f"token {token.id}, for {token.agent} of {token.tenant}"
 
 
-def _record(token: "Token") -> dict[str, object]:
-    return {
-        name: getattr(token, name) for name in ("id", "tenant", "agent", "key_file", "created_ms")
-    }
+def _record(tokens: "Tokens", token: "Token") -> dict[str, object]:
+    whose = {name: getattr(token, name) for name in ("id", "tenant", "agent")}
+    return whose | {"key_file": str(tokens.key_file(token)), "created_ms": token.created_ms}

@@ -12,7 +12,7 @@ from pydantic import Field
 from pydantic.dataclasses import dataclass
 
 from engramgate import substrate
-from engramgate.substrate import Agent, Citation, Hit, Layer, Visibility
+from engramgate.substrate import Agent, Citation, Hit, Layer, Resemblance, Visibility
 from engramgate.substrate.log.namespaces import OPERATOR_TENANT
 
 Owner = Literal["own-tenant", "operator", "other-tenant"]
@@ -121,7 +121,7 @@ class Receipt:
 
 @dataclass(frozen=True)
 class Step:
-    """Pass `step` to the calls that belong to it."""
+    """Pass `step` to the calls that belong to it. Keep it if you may want to erase it."""
 
     step: str
 
@@ -220,7 +220,26 @@ class Lineage:
 
 @dataclass(frozen=True)
 class Citations:
-    """The newest first, of `total`."""
+    """The newest first, of `total`. `citing_engram` is null for a step that only retrieved."""
 
     total: int
     citations: list[Citation]
+
+
+@dataclass(frozen=True)
+class Resemblances:
+    """The newest first, of `total`. `originals` are ids of other tenants' engrams."""
+
+    total: int
+    resemblances: list[Resemblance]
+
+
+@dataclass(frozen=True)
+class Policies:
+    """`holds` are ids of engrams that nobody may erase, the newest first, of `total_holds`."""
+
+    opted_in: bool
+    retention_days: dict[str, int]
+    keeper: Annotated[str | None, Field(description="The only writer of conventions, if named.")]
+    total_holds: int
+    holds: list[str]

@@ -21,6 +21,8 @@ MAX_NAMED = 10
 MAX_NAME = 64
 # High enough that `context` is not taken for `text`, nor `agent` for `parents`.
 _LIKENESS = 0.75
+# A caller that names its tenant does not mean `own_tenant`.
+_NEVER_MISSPELT = {"tenant", "tenants"}
 _IGNORED = "ignored_arguments"
 _IGNORED_SCHEMA = {
     "type": "array",
@@ -68,6 +70,8 @@ def _refuse_misspelt(strays: Iterable[str], known: Iterable[str]) -> None:
     questions = []
     for stray in strays:
         letters = _letters(stray[:MAX_NAME])
+        if letters in _NEVER_MISSPELT:
+            continue
         close = get_close_matches(letters, by_letters, 1, _LIKENESS)
         # Two letters swapped leave too little of a short name for the likeness to notice.
         if meant := close[0] if close else by_anagram.get("".join(sorted(letters))):

@@ -53,11 +53,14 @@ def assemble(seat: Callable[[], Seat], caller: Callable[[], str], **auth: Any) -
         tools.search_facts: _READS_ANY,
         tools.list_facts: _READS_OWN,
         tools.delete_fact: _ERASES,
+        tools.erase: _ERASES,
         tools.record_step: _ADDS,
         tools.consolidate: _ADDS,
         tools.promote: _PUBLISHES,
         tools.trace_lineage: _READS_ANY,
         tools.cited_by: _READS_ANY,
+        tools.list_resemblances: _READS_OWN,
+        tools.list_policies: _READS_OWN,
     }
     for tool, hint in hints.items():
         server.add_tool(_refusing(tool), description=inspect.getdoc(tool), annotations=hint)

@@ -45,18 +45,13 @@ class Bearers:
 
     def _agent(self, token: Token) -> Agent:
         try:
-            agent = self._store.load_agent(token.key_file)
-            if (agent.tenant, agent.name) != (token.tenant, token.agent):
-                raise InputError(f"{token.key_file} now holds another agent's key")
-            if agent.key.public != token.public_key:
-                raise InputError(f"{token.key_file} now holds another key")
+            return self._tokens.agent(self._store, token)
         except (InputError, Refused) as error:
             # The cause names the server's files, and perhaps another tenant's agent.
             _log.error("token %s has no key: %s", token.id, error)
             raise InputError(
                 "this token's key was revoked, replaced or moved; ask the operator for a new token"
             ) from None
-        return agent
 
 
 def _access() -> AccessToken:

@@ -15,8 +15,8 @@ class Seat:
         self.agent = agent
         self._steps: OrderedDict[str, Step] = OrderedDict()
 
-    def record_step(self, reasoning: str) -> str:
-        step = self.agent.step(reasoning)
+    def record_step(self, reasoning: str, cause: str | None, event: str | None) -> str:
+        step = self.agent.step(reasoning, cause=cause, event=event)
         self._steps[step.id] = step
         if len(self._steps) > MAX_STEPS:
             self._steps.popitem(last=False)

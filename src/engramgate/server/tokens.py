@@ -14,14 +14,17 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from engramgate.errors import InputError
-from engramgate.substrate import Agent
+from engramgate.substrate import Agent, Substrate
 
 FILE = "tokens.json"
 FORMAT = 1
 
 
 class Token(msgspec.Struct, frozen=True):
-    """A token is 256 random bits, so a plain hash of it cannot be searched."""
+    """A token is 256 random bits, so a plain hash of it cannot be searched.
+
+    A relative `key_file` is within the store's folder, as a backup has it.
+    """
 
     sha256: str
     tenant: str
@@ -67,6 +70,18 @@ class Tokens:
         digest = _digest(secret).encode()
         return next((t for t in self.all() if hmac.compare_digest(t.sha256.encode(), digest)), None)
 
+    def key_file(self, token: Token) -> Path:
+        return self._path.parent / token.key_file
+
+    def agent(self, store: Substrate, token: Token) -> Agent:
+        """Raises `InputError` or `Refused` unless the token's own key is there, and still valid."""
+        agent = store.load_agent(path := self.key_file(token))
+        if (agent.tenant, agent.name) != (token.tenant, token.agent):
+            raise InputError(f"{path} now holds another agent's key")
+        if agent.key.public != token.public_key:
+            raise InputError(f"{path} now holds another key")
+        return agent
+
     def add(self, agent: Agent, key_file: Path) -> tuple[Token, str]:
         """Also returns the token itself, which is kept nowhere."""
         secret = f"engramgate_{secrets.token_urlsafe(32)}"
@@ -91,7 +106,7 @@ class Tokens:
             with FileLock(self._path.with_suffix(".lock"), timeout=30, mode=0o600):
                 tokens = self.all()
                 yield tokens
-                self._save(msgspec.json.format(msgspec.json.encode(_Stored(FORMAT, tokens))))
+                self._save(encoded(tokens))
         except Timeout:
             raise InputError(f"another process is changing {self._path}; try again") from None
         except UnicodeError:
@@ -103,12 +118,16 @@ class Tokens:
         handle, draft = tempfile.mkstemp(dir=self._path.parent, suffix=".tmp")  # with mode 0600
         try:
             with os.fdopen(handle, "wb") as file:
-                file.write(content + b"\n")
+                file.write(content)
                 file.flush()
                 os.fsync(handle)
             Path(draft).replace(self._path)
         finally:
             Path(draft).unlink(missing_ok=True)
+
+
+def encoded(tokens: list[Token]) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(_Stored(FORMAT, tokens))) + b"\n"
 
 
 def _digest(secret: str) -> str:

@@ -2,6 +2,7 @@
 
 import shutil
 import sqlite3
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import BinaryIO
@@ -11,23 +12,32 @@ from engramgate.substrate import drafts
 from engramgate.substrate.storage.sqlite.connection import connect, explained
 from engramgate.substrate.storage.sqlite.folder import DATABASE, OPERATOR_KEY
 
-_DRAFT = ".backup-"
+_HIDDEN = ".backup-"
+# Not hidden, as a kill in the moment before it is put in place leaves texts and keys in it.
+_DRAFT = "unfinished-backup-"
 _OWNER_ONLY = 0o600
 
 
-def back_up(home: Path, target: Path) -> None:
-    """`target` appears whole or not at all, in the format that the store has."""
+def back_up(home: Path, target: Path, extras: Callable[[], Mapping[str, bytes]] = dict) -> None:
+    """`target` appears whole or not at all, in the format that the store has.
+
+    `extras` gives small files to go with it, by name. It is asked once the database is copied.
+    """
     try:
         if target.resolve().is_relative_to(home.resolve()):
             raise InputError(f"{target} is inside the store, where it would outlive an erasure")
         if target.exists() and any(target.iterdir()):
             raise InputError(f"{target} is not empty; choose a new folder for the backup")
         (parent := target.parent).mkdir(parents=True, exist_ok=True)
-        drafts.remove_abandoned(parent, _DRAFT, {DATABASE, f"{DATABASE}-journal", OPERATOR_KEY})
+        drafts.remove_abandoned(parent, _HIDDEN, {DATABASE, f"{DATABASE}-journal", OPERATOR_KEY})
+        drafts.remove_abandoned(parent, _DRAFT, _drafted(parent))
         with drafts.unnamed(parent, _OWNER_ONLY) as copy:
             _copy(home / DATABASE, parent, copy)
+            files = {**extras(), OPERATOR_KEY: (home / OPERATOR_KEY).read_bytes()}
             with drafts.named({DATABASE: copy}, parent, _DRAFT, _OWNER_ONLY) as draft:
-                shutil.copy(home / OPERATOR_KEY, draft)
+                for name, content in files.items():
+                    (draft / name).touch(_OWNER_ONLY)
+                    (draft / name).write_bytes(content)
                 draft.replace(target)
     except OSError as error:
         raise InputError(f"cannot back up to {target}: {error.strerror}") from None
@@ -35,10 +45,16 @@ def back_up(home: Path, target: Path) -> None:
         raise explained(target, error) from None
 
 
+def _drafted(within: Path) -> set[str]:
+    """The names that a killed backup may have left. The lock file tells a draft from a user's."""
+    locks = within.glob(f"{_DRAFT}*/{drafts._HELD}")
+    return {file.name for lock in locks for file in lock.parent.glob("store/*")}
+
+
 def _copy(database: Path, within: Path, copy: BinaryIO) -> None:
     with ExitStack() as files:
         # SQLite opens a file only by name, so this one loses its name before it is filled.
-        with drafts.scratch(within, _DRAFT) as folder:
+        with drafts.scratch(within, _HIDDEN) as folder:
             pages = files.enter_context((folder / DATABASE).open("w+b"))
             snapshot = files.enter_context(closing(connect(folder / DATABASE)))
             snapshot.execute("PRAGMA journal_mode = OFF")

@@ -3,9 +3,9 @@
 import sys
 from collections.abc import Iterable, Iterator
 
-from engramgate._readable import readable
+from engramgate._readable import readable, utc
 from engramgate.cli.store.options import Json, Store, Tenant
-from engramgate.cli.store.output import show, when
+from engramgate.cli.store.output import show
 
 
 def tenants(store: Store, json: Json = False) -> None:
@@ -64,4 +64,4 @@ def _log_lines(leaves: Iterable[bytes]) -> Iterator[str]:
                 names[qnft(grant.name, statement.log, grant.cause)] = grant.name
         actor = names.get(statement.actor_qnft_seed_hex, "(the operator)")
         kind, told = str(statement.__struct_config__.tag), action(leaf, names)
-        yield f"{leaf.chain_seq:>6}  {when(leaf.time_ms)}  {kind:<16}  {actor} {told}"
+        yield f"{leaf.chain_seq:>6}  {utc(leaf.time_ms)}  {kind:<16}  {actor} {told}"

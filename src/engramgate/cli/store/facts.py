@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from engramgate.cli.store.options import (
+    Independent,
     Json,
     KeyPath,
     Name,
@@ -16,6 +17,7 @@ from engramgate.cli.store.options import (
     Roles,
     Source,
     Store,
+    Tags,
     Visibility,
 )
 from engramgate.cli.store.output import hit_lines, receipt_record, show, show_receipt
@@ -66,17 +68,20 @@ def store_fact(
     ] = False,
     parents: Parents = None,
     source: Source = None,
+    tags: Tags = None,
+    independent: Independent = False,
     json: Json = False,
 ) -> None:
     """Store a fact in place of the one under its key, and print its id.
 
     It keeps the old version's readers, unless you name others.
     """
+    from engramgate.cli.store import copies
     from engramgate.cli.store.opening import acting, writer
     from engramgate.substrate import Origin
 
     _need_one_actor(key, operator)
-    if operator and (no_read or visibility or roles or parents or source):
+    if operator and (no_read or visibility or roles or parents or source or tags or independent):
         raise InputError("every tenant reads the operator's facts: give only --layer, --importance")
     if roles and all_roles:
         raise InputError("give --role or --all-roles, not both")
@@ -87,7 +92,7 @@ def store_fact(
         with writer(store) as memory:
             receipt = memory.store_operator_fact(fact, text, layer=layer, importance=importance)
     else:
-        with acting(store, key) as agent:
+        with acting(store, key) as agent, copies.explained():
             receipt = agent.store_fact(
                 fact,
                 text,
@@ -97,7 +102,8 @@ def store_fact(
                 visibility=visibility,
                 roles=() if all_roles else roles or None,
                 parents=parents or (),
-                origin=Origin(source),
+                origin=Origin(source, tags=tuple(tags or ())),
+                independent=independent,
             )
     show(json, receipt_record(receipt), [receipt.id])
 

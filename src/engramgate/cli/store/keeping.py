@@ -1,5 +1,6 @@
 """Commands that decide what a tenant keeps, and that erase."""
 
+from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -11,8 +12,13 @@ from engramgate.errors import InputError
 _Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="The engrams' ids.")]
 
 
-def erase(store: Store, ids: _Ids, key: KeyPath, json: Json = False) -> None:
-    """Destroy engrams' texts for good. The log keeps their commitments."""
+def erase(
+    store: Store,
+    ids: Annotated[list[str], typer.Argument(metavar="ID...", help="Ids of engrams or steps.")],
+    key: KeyPath,
+    json: Json = False,
+) -> None:
+    """Destroy engrams' texts, or steps' reasoning, for good. The log keeps their commitments."""
     from engramgate.cli.store.opening import acting
 
     with acting(store, key) as agent:
@@ -33,6 +39,15 @@ def release(store: Store, ids: _Ids, key: KeyPath, json: Json = False) -> None:
 
     with acting(store, key) as agent:
         show_receipt(json, agent.release(*_checked(ids)), "Released")
+
+
+def holds(store: Store, key: KeyPath, json: Json = False) -> None:
+    """List the ids of the engrams on hold."""
+    from engramgate.cli.store.opening import acting
+
+    with acting(store, key) as agent:
+        held = agent.holds()
+    show(json, {"holds": held}, held or ["Nothing is on hold."])
 
 
 def _checked(ids: list[str]) -> list[str]:
@@ -66,6 +81,22 @@ def retention(
     show_receipt(json, receipt, f"For {agent.tenant}, expire will {terms}")
 
 
+def policies(store: Store, key: KeyPath, json: Json = False) -> None:
+    """Print whether the tenant is opted in, its retention policies and its keeper."""
+    from engramgate.cli.store.opening import acting
+    from engramgate.reports.audit_wording import policy_terms
+
+    with acting(store, key) as agent:
+        decided = agent.policies()
+    terms = [f"Retention: {policy_terms(*each)}." for each in decided.retention_days.items()]
+    lines = [
+        f"{agent.tenant} is opted {'in' if decided.opted_in else 'out'}.",
+        *(terms or ["Retention: nothing expires."]),
+        f"Conventions are kept by {decided.keeper or 'its principals'}.",
+    ]
+    show(json, asdict(decided), lines)
+
+
 def expire(
     store: Store,
     dry_run: Annotated[
@@ -74,11 +105,14 @@ def expire(
     json: Json = False,
 ) -> None:
     """As the operator, erase what tenants' retention policies say is due."""
-    from engramgate.cli.store.opening import writer
+    from engramgate.cli.store.opening import due_now, writer
     from engramgate.reports.audit_wording import counted
 
-    with writer(store) as memory:
-        due = memory.apply_retention(dry_run=dry_run)
+    if dry_run:
+        due = due_now(store)
+    else:
+        with writer(store) as memory:
+            due = memory.apply_retention()
     lines, verb = [], "Would erase" if dry_run else "Erased"
     for tenant, ids in due.items():
         lines += [f"{verb} {counted(len(ids), 'engram')} of {tenant}:", *(f"  {id}" for id in ids)]

@@ -31,4 +31,15 @@ Model = Annotated[
     Path | None, typer.Option(metavar="DIR", help="A folder that holds MiniLM's files.")
 ]
 Source = Annotated[str | None, typer.Option(metavar="TEXT", help="An outside origin.")]
+Tags = Annotated[
+    list[str] | None,
+    typer.Option("--tag", metavar="TAG", help="A label to search by. May be repeated."),
+]
+Independent = Annotated[
+    bool,
+    typer.Option(
+        "--independent",
+        help="Declare that it copies no other tenant. A resemblance is then noted, not refused.",
+    ),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]

@@ -4,11 +4,10 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from datetime import UTC, datetime
 from functools import wraps
 from typing import TYPE_CHECKING
 
-from engramgate._readable import one_line
+from engramgate._readable import one_line, utc
 from engramgate.cli.exits import exit_with
 
 if TYPE_CHECKING:
@@ -55,10 +54,8 @@ def hit_lines(hit: "Hit") -> Iterator[str]:
     score = "" if hit.score is None else f"  score {hit.score:.2f}"
     yield f"{hit.id}  {hit.author} of {hit.tenant}  {hit.visibility}{score}"
     if hit.key is not None:
-        yield f"  fact {hit.key}  {when(hit.time_ms)}"
+        yield f"  fact {hit.key}  {utc(hit.time_ms)}"
+    if hit.origin.tags:
+        yield f"  tags {', '.join(hit.origin.tags)}"
     # The bar keeps a text from passing for another hit's heading.
     yield from (f"  | {line}" for line in hit.text.split("\n"))
-
-
-def when(time_ms: int) -> str:
-    return f"{datetime.fromtimestamp(time_ms // 1000, UTC):%Y-%m-%dT%H:%M:%SZ}"

@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
+from engramgate._readable import utc
 from engramgate.cli.store.options import Id, Json, KeyPath, Store
-from engramgate.cli.store.output import hit_lines, show, when
+from engramgate.cli.store.output import hit_lines, show
 from engramgate.errors import InputError
 
 _UNSEEN = "there is no such engram that this agent may see"
@@ -17,13 +18,24 @@ def search(
     query: Annotated[str, typer.Argument(metavar="QUERY")],
     key: KeyPath,
     k: Annotated[int, typer.Option("-k", metavar="N", help="How many hits at most.")] = 10,
+    own_tenant: Annotated[
+        bool, typer.Option("--own-tenant", help="Leave out other tenants' engrams.")
+    ] = False,
+    tags: Annotated[
+        list[str] | None,
+        typer.Option("--tag", metavar="TAG", help="Only those with this tag. May be repeated."),
+    ] = None,
+    min_score: Annotated[
+        float | None,
+        typer.Option(min=-1, max=1, metavar="X", help="Only those with at least this cosine."),
+    ] = None,
     json: Json = False,
 ) -> None:
     """Find the nearest engrams that the agent may see."""
     from engramgate.cli.store.opening import acting
 
     with acting(store, key) as agent:
-        hits = agent.search(query, k)
+        hits = agent.search(query, k, own_tenant=own_tenant, tags=tags or (), min_score=min_score)
     lines = [line for hit in hits for line in hit_lines(hit)]
     show(json, {"hits": [asdict(hit) for hit in hits]}, lines or ["No hits."])
 
@@ -37,6 +49,16 @@ def get(store: Store, id: Id, key: KeyPath, json: Json = False) -> None:
     if hit is None:
         raise InputError(_UNSEEN)
     show(json, asdict(hit), hit_lines(hit))
+
+
+def list_(store: Store, key: KeyPath, json: Json = False) -> None:
+    """List all of its tenant's engrams that the agent may see, oldest first."""
+    from engramgate.cli.store.opening import acting
+
+    with acting(store, key) as agent:
+        hits = agent.list()
+    lines = [line for hit in hits for line in hit_lines(hit)]
+    show(json, {"hits": [asdict(hit) for hit in hits]}, lines or ["No engrams."])
 
 
 def lineage(store: Store, id: Id, key: KeyPath, json: Json = False) -> None:
@@ -68,11 +90,35 @@ def _node(id: str, facts: dict[str, Any]) -> str:
     return f"{id}  {facts['author']} of {facts['tenant']}"
 
 
-def citations(store: Store, key: KeyPath, json: Json = False) -> None:
+def citations(
+    store: Store,
+    key: KeyPath,
+    retrievals: Annotated[
+        bool, typer.Option("--retrievals", help="Also their steps that read one and cited nothing.")
+    ] = False,
+    json: Json = False,
+) -> None:
     """List other tenants' citations of this tenant's engrams."""
     from engramgate.cli.store.opening import acting
 
     with acting(store, key) as agent:
-        found = agent.cited_by()
-    lines = [f"{when(c.time_ms)}  {c.agent} of {c.tenant} cited {c.engram}" for c in found]
+        found = agent.cited_by(retrievals=retrievals)
+    lines = [
+        f"{utc(c.time_ms)}  {c.agent} of {c.tenant} "
+        f"{'cited' if c.citing_engram else 'retrieved'} {c.engram}"
+        for c in found
+    ]
     show(json, {"citations": [asdict(each) for each in found]}, lines or ["No citations."])
+
+
+def resemblances(store: Store, key: KeyPath, json: Json = False) -> None:
+    """List this tenant's engrams that are worded like another's, and do not cite it."""
+    from engramgate.cli.store.opening import acting
+
+    with acting(store, key) as agent:
+        notes = agent.resemblances()
+    lines = []
+    for note in notes:
+        lines.append(f"{note.engram}  {note.author}  {utc(note.time_ms)}")
+        lines += [f"  resembles {original}" for original in note.originals]
+    show(json, {"resemblances": [asdict(each) for each in notes]}, lines or ["No resemblances."])

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from engramgate._readable import one_line
 from engramgate.cli.store.options import EMBEDDERS, EmbedderName, Json, Model, Store
 from engramgate.cli.store.output import show
 
@@ -22,14 +23,30 @@ def compact(store: Store, json: Json = False) -> None:
 def backup(
     store: Store,
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    no_tokens: Annotated[
+        bool, typer.Option("--no-tokens", help="Leave out the tokens and their agents' keys.")
+    ] = False,
     json: Json = False,
 ) -> None:
-    """Copy the store as it stands, while others use it. The copy is a store."""
-    from engramgate.cli.store import opening
+    """Copy the store as it stands, while others use it. The copy is a store.
 
-    opening.back_up(store, folder)
-    line = f"Copied {store} to {folder}, with the operator's secret key and every text."
-    show(json, {"folder": str(folder)}, [line])
+    It holds every text, the operator's secret key, the tokens and their agents' secret keys.
+    """
+    from engramgate.cli.store.backups import back_up
+    from engramgate.reports.audit_wording import counted
+
+    carried = back_up(store, folder, with_tokens=not no_tokens)
+    for warning in carried.warnings:
+        typer.echo(one_line(f"engramgate: {warning}"), err=True)
+    lines = [f"Copied {store} to {folder}, with the operator's secret key and every text."]
+    if carried.tokens:
+        agents = counted(len(carried.key_files), "agent")
+        lines += [
+            f"It also holds {counted(carried.tokens, 'token')}, and the secret keys of {agents}.",
+            "After a restore, revoke again any token or key that you revoke from now on.",
+        ]
+    record = {"folder": str(folder), "tokens": carried.tokens, "key_files": carried.key_files}
+    show(json, record, lines)
 
 
 def migrate(

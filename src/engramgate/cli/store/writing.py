@@ -8,18 +8,21 @@ import typer
 
 from engramgate.cli.store.options import (
     Id,
+    Independent,
     Json,
     KeyPath,
     Parents,
     Roles,
     Source,
     Store,
+    Tags,
     Visibility,
 )
 from engramgate.cli.store.output import receipt_record, show, show_receipt
 from engramgate.errors import EngramgateError, InputError
 
 if TYPE_CHECKING:
+    from engramgate.corpus import Corpus
     from engramgate.substrate import Receipt
 
 _Visibility = Annotated[Visibility, typer.Option(help="Who may read it.")]
@@ -35,14 +38,23 @@ def write(
     roles: Roles = None,
     parents: Parents = None,
     source: Source = None,
+    tags: Tags = None,
+    independent: Independent = False,
     json: Json = False,
 ) -> None:
     """Write one text, and print its id."""
+    from engramgate.cli.store import copies
     from engramgate.cli.store.opening import acting
+    from engramgate.substrate import Origin
 
-    with acting(store, key) as agent:
+    with acting(store, key) as agent, copies.explained():
         receipt = agent.write(
-            text, visibility=visibility, roles=roles or (), parents=parents or (), source=source
+            text,
+            visibility=visibility,
+            roles=roles or (),
+            parents=parents or (),
+            origin=Origin(source, tags=tuple(tags or ())),
+            independent=independent,
         )
     show(json, receipt_record(receipt), [receipt.id])
 
@@ -59,6 +71,8 @@ def import_(
     visibility: _Visibility = "private",
     roles: Roles = None,
     source: Source = None,
+    tags: Tags = None,
+    independent: Independent = False,
     skip: Annotated[
         int, typer.Option(min=0, metavar="N", help="Leave out the first N texts, to resume.")
     ] = 0,
@@ -67,18 +81,24 @@ def import_(
     """Write a file's texts: all or none of each 10,000."""
     from engramgate.cli.store.opening import acting
     from engramgate.corpus import read_corpus
+    from engramgate.substrate import Origin
+    from engramgate.substrate.intents import write_intent
 
     corpus = read_corpus(file, text_column=text_column)
     if skip >= len(corpus.texts):
         raise InputError(f"--skip {skip} leaves none of the {len(corpus.texts):,} texts in {file}")
+    origin = Origin(source, tags=tuple(tags or ()))
+
+    def write_many(texts: Sequence[str]) -> list["Receipt"]:
+        """As `Agent.write_many`, which takes no tags."""
+        intents = [
+            write_intent(text, visibility, roles or (), (), origin=origin, independent=independent)
+            for text in texts
+        ]
+        return [outcome.receipt for outcome in agent._signer.send(intents)]
+
     with acting(store, key) as agent:
-        ids = _in_batches(
-            lambda texts: agent.write_many(
-                texts, visibility=visibility, roles=roles or (), source=source
-            ),
-            corpus.texts,
-            skip,
-        )
+        ids = _in_batches(write_many, file, corpus, skip)
     lines = [f"Imported {len(ids):,} of {len(corpus.texts):,} texts, as {visibility}."]
     if corpus.skipped:
         lines.append(f"Rows skipped for lack of text: {corpus.skipped:,}.")
@@ -86,9 +106,12 @@ def import_(
 
 
 def _in_batches(
-    write_many: Callable[[Sequence[str]], list["Receipt"]], texts: Sequence[str], skip: int
+    write_many: Callable[[Sequence[str]], list["Receipt"]], file: Path, corpus: "Corpus", skip: int
 ) -> list[str]:
-    ids: list[str] = []
+    from engramgate.cli.store import copies
+    from engramgate.substrate import UncitedCopy
+
+    texts, ids = corpus.texts, list[str]()
 
     def progress() -> str:
         done = skip + len(ids)
@@ -99,6 +122,9 @@ def _in_batches(
     try:
         for start in range(skip, len(texts), BATCH):
             ids += [receipt.id for receipt in write_many(texts[start : start + BATCH])]
+    except UncitedCopy as copy:
+        place = f"the text at line {corpus.lines[skip + len(ids) + copy.position]} of {file}"
+        raise InputError(f"{progress()}: {copies.in_a_file(place, copy.missing)}") from None
     except EngramgateError as error:
         raise InputError(f"{progress()}: {error}") from None
     except KeyboardInterrupt:

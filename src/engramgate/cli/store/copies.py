@@ -1,0 +1,34 @@
+"""The copy rule's refusal, in the command line's words."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from engramgate.errors import InputError
+from engramgate.substrate import UncitedCopy
+
+_COPIES = "copies what another tenant's agent wrote"
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Around a command that writes one text."""
+    try:
+        yield
+    except UncitedCopy as copy:
+        raise InputError(
+            f"this text {_COPIES}. If it is your own work, add --independent, and the resemblance "
+            f"is noted in your log. Otherwise add {_parents(copy.missing)}"
+        ) from None
+
+
+def in_a_file(place: str, missing: Sequence[str]) -> str:
+    return (
+        f"{place} {_COPIES}. If all of the texts are your own work, add --independent, and each "
+        "resemblance is noted in your log. Otherwise take this one out, and `store write` it with "
+        f"--independent or with {_parents(missing)}"
+    )
+
+
+def _parents(missing: Sequence[str]) -> str:
+    flags = " ".join(f"--parent {id}" for id in missing)
+    return f"{flags} (`store get` an engram first, if this agent has not read it)"
