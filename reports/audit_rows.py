@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-from engramgate._readable import utc as utc
-
 
 @dataclass(slots=True)
 class Entry:

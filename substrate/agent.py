@@ -74,6 +74,7 @@ class Agent(Workspace):
         visibility: Visibility = "private",
         roles: Iterable[str] = (),
         source: str | None = None,
+        origin: Origin | None = None,
         independent: bool = False,
     ) -> builtins.list[Receipt]:
         """Up to 10,000 writes in one transaction: all of them, or none."""
@@ -81,7 +82,9 @@ class Agent(Workspace):
             raise InputError("texts must be a list of strings")
         roles = role_names(roles)
         intents = [
-            write_intent(text, visibility, roles, (), source, independent=independent)
+            write_intent(
+                text, visibility, roles, (), source, origin=origin, independent=independent
+            )
             for text in texts
         ]
         return [outcome.receipt for outcome in self._signer.send(intents)]

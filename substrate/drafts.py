@@ -1,13 +1,13 @@
 """Files that hold texts while they are written, and that a killed process must not leave behind.
 
-A draft has no name until it is whole. It is then put in place from a hidden folder, and whoever
+A draft has no name until it is whole. It is then put in place from a scratch folder, and whoever
 next writes there removes such folders that were abandoned.
 """
 
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -55,11 +55,16 @@ def scratch(within: Path, prefix: str) -> Iterator[Path]:
         yield Path(folder)
 
 
-def remove_abandoned(within: Path, prefix: str, contents: set[str]) -> None:
-    """Only folders that hold nothing but `contents`, since the user's own may be named alike."""
+def remove_abandoned(within: Path, prefix: str, unlocked: Iterable[str] = ()) -> None:
+    """A draft has a lock file or, if from the first release, nothing but the paths `unlocked`.
+
+    Any other folder with such a name is the user's own.
+    """
     for folder in within.glob(prefix + "?" * 8):
         with suppress(Timeout, OSError):
-            names = {path.name for path in folder.rglob("*") if not path.is_dir()} - {_HELD}
-            if names and names <= contents and not folder.is_symlink():
+            files = (path for path in folder.rglob("*") if not path.is_dir())
+            names = {path.relative_to(folder).as_posix() for path in files} - {_HELD}
+            is_draft = (folder / _HELD).exists() or names <= set(unlocked)
+            if names and is_draft and not folder.is_symlink():
                 with FileLock(folder / _HELD, timeout=0):
                     shutil.rmtree(folder)

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
@@ -25,6 +24,7 @@ from engramgate.substrate.log.namespaces import OPERATOR_TENANT, OPERATORS, Laye
 from engramgate.substrate.log.statements import Submission
 from engramgate.substrate.log.visibility import Actor
 from engramgate.substrate.operator import embedding, published, reading, reembedding, retention
+from engramgate.substrate.operator.clock import Clock
 from engramgate.substrate.operator.local_desk import LocalDesk
 from engramgate.substrate.operator.parts import Parts
 from engramgate.substrate.records import Hit, Receipt
@@ -33,10 +33,6 @@ from engramgate.substrate.storage import logs
 from engramgate.substrate.storage.logs import StoredLog
 from engramgate.substrate.storage.sqlite import folder
 from engramgate.substrate.storage.sqlite.backup import back_up
-
-
-def _system_time_ms() -> int:
-    return time.time_ns() // 1_000_000
 
 
 class Substrate:
@@ -71,6 +67,7 @@ class Substrate:
         limits = ExactLimits.of(exact_limit, served=index_url is not None)
         if index_token is not None and index_url is None:
             raise InputError("the index's token was given without its URL")
+        self._clock = Clock(clock)
         self._entropy = entropy or os.urandom
         self._shared = shared = shared or index_url is not None
         self._home = home = Path(path).absolute()
@@ -95,7 +92,7 @@ class Substrate:
                     chroma = served.ServedChroma(server, self._operator.public, home)
                 index = Index(db, space, chroma, limits)
                 cleanup.callback(index.close)
-                parts = Parts(db, index, self._operator, embedder, clock or _system_time_ms)
+                parts = Parts(db, index, self._operator, embedder, self._clock)
             self._cleanup = cleanup.pop_all()
         self._desk = LocalDesk(db, parts, str(home))
 
@@ -199,7 +196,10 @@ class Substrate:
 
     def apply_retention(self, *, dry_run: bool = False) -> dict[str, list[str]]:
         """Erases what each tenant's policies say is due, and returns those ids by tenant."""
-        return retention.apply_retention(self._desk.parts, dry_run)
+        if not dry_run:
+            return retention.apply_retention(self._desk.parts)
+        with self._db.transaction(write=False):
+            return retention.due(self._db, self._clock.now_ms())
 
     def compact(self) -> None:
         """Clears erased engrams' vectors from every file. The index is rebuilt as it is needed."""

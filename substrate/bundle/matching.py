@@ -113,7 +113,7 @@ def match_citations(
 
 def _forks(reader: _Side, owner: _Side) -> Iterator[str]:
     for excerpt in (each for each in reader.bundle.excerpts if each.tenant == owner.qnft):
-        shown = f"the bundle of {reader.name} shows another log of {owner.name} than its own"
+        shown = f"the bundle of {reader.name} quotes a log of {owner.name} other than the one given"
         for entry in excerpt.entries:
             if entry.seq < len(owner.hashes) and entry.hash != owner.hashes[entry.seq]:
                 yield f"{shown}: entry {entry.seq} differs"

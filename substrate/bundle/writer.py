@@ -51,7 +51,7 @@ def write_bundle(
     try:
         _check_replaceable(folder)
         folder.mkdir(parents=True, exist_ok=True)
-        drafts.remove_abandoned(folder, _DRAFT, set(layout.FILES))
+        drafts.remove_abandoned(folder, _DRAFT, layout.FILES)
         with ExitStack() as stack:
             files = {n: stack.enter_context(drafts.unnamed(folder, _MODE)) for n in layout.FILES}
             _save_lines(files[layout.ENTRIES], leaves_of(db, log))

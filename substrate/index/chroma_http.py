@@ -22,7 +22,7 @@ TIMEOUT_S = 20
 
 
 class ServerFault(StoreError):
-    """The server answered, but failed at the call."""
+    """The server answered, but is too busy for the call or failed at it."""
 
 
 class Client:
@@ -82,7 +82,9 @@ class Client:
         if answer.status_code in (401, 403):
             raise StoreError(f"{server} refused the token, or wants one ({answer.status_code})")
         if not answer.is_success:
-            kind = ServerFault if answer.status_code == 500 else StoreError
+            kind = (
+                ServerFault if answer.status_code == 429 or answer.is_server_error else StoreError
+            )
             raise kind(f"{server} answered {answer.status_code}: {answer.text[:200]!r}")
         try:
             return msgspec.json.decode(answer.content)

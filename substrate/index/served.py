@@ -4,6 +4,8 @@ They take turns, as each holds SQLite's write lock while it asks. A collection's
 far it has come, so a server that was wiped or restored says so itself.
 """
 
+import logging
+import time
 from hashlib import sha256
 from pathlib import Path
 
@@ -14,6 +16,8 @@ from engramgate.substrate.index.mirror import HNSW, Mark, Mirror
 from engramgate.substrate.storage.audiences import Audience, Space
 from engramgate.substrate.storage.database import Database
 
+REST_S = 5
+
 
 class ServedChroma:
     def __init__(self, client: Client, operator: str, home: Path) -> None:
@@ -23,16 +27,24 @@ class ServedChroma:
         self._prefix = self._family + sha256(bytes(home.resolve())).hexdigest()[:8]
         # The store may have been restored from a backup since a mark was written.
         self._compared: set[str] = set()
+        self._rests_until: dict[str, float] = {}
 
     def nearest(
         self, db: Database, space: Space, audience: Audience, query: Vectors, k: int
     ) -> Scored:
         name = f"{self._prefix}-space-{space.row}-audience-{audience.row}"
+        if time.monotonic() < self._rests_until.get(name, 0):
+            return []
         try:
             return self._nearest_in(name, db, space, audience, query, k)
-        except ServerFault:  # such as files that a crash left half written
-            self._client.drop(name)
-        return self._nearest_in(name, db, space, audience, query, k)
+        except ServerFault as fault:
+            # To wait and ask again would keep the store locked. And the fault may be a passing
+            # one, which is no reason to drop what every process uses.
+            logging.getLogger("engramgate").warning(
+                "%s; scanning for %s s instead. If this lasts, compact the store", fault, REST_S
+            )
+            self._rests_until[name] = time.monotonic() + REST_S
+            return []
 
     def _nearest_in(
         self, name: str, db: Database, space: Space, audience: Audience, query: Vectors, k: int
@@ -55,6 +67,7 @@ class ServedChroma:
         return found
 
     def discard(self) -> None:
+        self._rests_until.clear()
         for name in [name for name in self._client.names() if name.startswith(self._family)]:
             self._client.drop(name)
 

@@ -278,7 +278,7 @@ def _erase(state: LogState, actor: Actor, body: s.ErasureBody) -> None:
     for step in body.steps:
         standing = state.step(step)
         if not standing or standing.erased:
-            _missing(step)
+            raise Refused("step", f"this tenant has no step {step} with reasoning left to erase")
         if standing.owner != actor.qnft:
             _need_principal(actor, "erases another agent's reasoning")
         if state.wrote_what_is_held(step):

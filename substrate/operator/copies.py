@@ -123,7 +123,7 @@ def _judge(
 
 def _is_distinctive(new: Wording, original: Engram, common: set[str]) -> bool:
     text = _wording(original)
-    taken, ordinary = sum(text.runs(new.counts)), sum(text.runs(common))
+    taken, ordinary = sum(text.runs(new.known)), sum(text.runs(common))
     return taken - ordinary >= max(DISTINCTIVE_LETTERS, DISTINCTIVE_SHARE * taken)
 
 

@@ -4,18 +4,28 @@ from engramgate.substrate.log import statements as s
 from engramgate.substrate.operator.parts import Parts
 from engramgate.substrate.operator.transaction import Transaction
 from engramgate.substrate.records import DAY_MS
-from engramgate.substrate.storage import upkeep
+from engramgate.substrate.storage import logs, upkeep
+from engramgate.substrate.storage.database import Database
 
 
-def apply_retention(parts: Parts, dry_run: bool) -> dict[str, list[str]]:
-    db, due, now_ms = parts.db, dict[str, list[str]](), parts.now_ms()
-    with db.transaction(write=not dry_run), Transaction(parts) as transaction:
-        for log, tenant, name, visibility, days in upkeep.retention_policies(db):
-            ids = upkeep.expired(db, log, visibility, now_ms - days * DAY_MS)
+def due(db: Database, now_ms: int) -> dict[str, list[str]]:
+    """By tenant's name."""
+    found: dict[str, list[str]] = {}
+    for log, name, visibility, days in upkeep.retention_policies(db):
+        if ids := upkeep.expired(db, log, visibility, now_ms - days * DAY_MS):
+            found.setdefault(name, []).extend(ids)
+    return found
+
+
+def apply_retention(parts: Parts) -> dict[str, list[str]]:
+    db = parts.db
+    with db.transaction(), Transaction(parts) as transaction:
+        for name, ids in (erased := due(db, transaction.now_ms)).items():
+            tenant = logs.tenant_named(db, name)
+            assert tenant is not None
             for start in range(0, len(ids), s.MAX_IDS):
-                due.setdefault(name, []).extend(page := ids[start : start + s.MAX_IDS])
-                if not dry_run:
-                    transaction.say(tenant, s.Expiry, s.ExpiryBody(tuple(page)))
-    if transaction.erased:
+                page = s.ExpiryBody(tuple(ids[start : start + s.MAX_IDS]))
+                transaction.say(tenant.qnft, s.Expiry, page)
+    if erased:
         db.scrub()
-    return due
+    return erased

@@ -30,7 +30,7 @@ class Transaction:
         self.erased = False
         self._parts = parts
         self._db = parts.db
-        self._now_ms = parts.now_ms()
+        self.now_ms = parts.clock.now_ms()
         self._logs: dict[str, StoredLog] = {}
         self._placer = audiences.Placer(parts.db)
 
@@ -106,11 +106,11 @@ class Transaction:
         if name == OPERATOR_TENANT and statement.key != workspace_key(self._parts.operator).public:
             raise Refused("genesis", f"the name {name!r} is reserved")
         tenant = logs.tenant_named(self._db, name) or logs.add_tenant(self._db, statement.log, name)
-        return StoredLog(self._db, tenant, self._now_ms)
+        return StoredLog(self._db, tenant, self.now_ms)
 
     def _log(self, tenant: str) -> StoredLog | None:
         if tenant not in self._logs and (found := logs.tenant_of(self._db, tenant)):
-            self._logs[tenant] = StoredLog(self._db, found, self._now_ms)
+            self._logs[tenant] = StoredLog(self._db, found, self.now_ms)
         return self._logs.get(tenant)
 
     def _first_receipt(self, log: StoredLog, opened: Opened) -> Receipt | None:
@@ -134,7 +134,7 @@ class Transaction:
         served: list[Engram] | None = None,
         hits: tuple[Hit, ...] = (),
     ) -> Receipt:
-        leaf = s.Leaf(log.size, log.head, self._now_ms, statement, sig)
+        leaf = s.Leaf(log.size, log.head, self.now_ms, statement, sig)
         if served is not None:
             log.remember(served)
             leaf.served, leaf.sizes = _by_tenant(served), _sizes(served, log.tenant) or None
@@ -142,7 +142,7 @@ class Transaction:
         if len(raw := canonical_record(leaf)) > s.MAX_LEAF_BYTES:
             raise Refused("format", f"its entry would be longer than {s.MAX_LEAF_BYTES} bytes")
         log.append(raw, actor)
-        return Receipt(new_id, leaf.chain_seq, log.head, self._now_ms, hits=hits)
+        return Receipt(new_id, leaf.chain_seq, log.head, self.now_ms, hits=hits)
 
     def _read(
         self, log: StoredLog, opened: Opened, body: s.ReadBody, actor: Actor, new_id: str
@@ -153,7 +153,7 @@ class Transaction:
         receipt = self._append(log, opened.statement, opened.sig, actor, new_id, served, hits)
         for each in served:
             if body.step and each.log != log.row:
-                credit.add_retrieval(self._db, each, body.step, log.actor_row(actor), self._now_ms)
+                credit.add_retrieval(self._db, each, body.step, log.actor_row(actor), self.now_ms)
         return Outcome(receipt, answer)
 
     def _write(

@@ -12,7 +12,11 @@ from collections.abc import Container
 from functools import cached_property
 from itertools import chain
 
+import numpy as np
+from numpy.typing import NDArray
+
 GRAM = 16
+_MIXER = np.int64(0x1E3779B97F4A7C15)
 _REACH = 3 * GRAM - 2  # the letters that a shared block can stand for: a run adds two part blocks
 _NOT_A_LETTER = re.compile(r"[\W_\u115f\u1160]+")  # the last two are letters that show as blanks
 _ASCII_NOT_A_LETTER = bytes(code for code in range(128) if not chr(code).isalnum())
@@ -33,8 +37,14 @@ def _letters(text: str) -> str:
     return kept or "".join(text.split())
 
 
-def _grams(letters: str, stride: int = 1) -> list[str]:
-    return [letters[at : at + GRAM] for at in range(0, len(letters) - GRAM + 1, stride)]
+def _hashes(letters: str, stride: int = 1) -> list[int]:
+    """Of each gram, from the low byte of each letter. Two grams may share one."""
+    if len(letters) < GRAM:
+        return [hash(letters)]
+    low = letters.encode() if letters.isascii() else letters.encode("utf-32-le")[::4]
+    words = np.ndarray(len(low) - 7, np.int64, low, strides=1)  # eight bytes from each letter on
+    hashes: list[int] = (words[:-8:stride] * _MIXER + words[8::stride]).tolist()
+    return hashes
 
 
 def _long_excerpt(original: str) -> float:
@@ -46,19 +56,19 @@ class Wording:
 
     def __init__(self, text: str) -> None:
         self.letters = _letters(text)
-        self._covered: dict[frozenset[str], int] = {}
 
     @cached_property
     def grams(self) -> list[str]:
-        return _grams(self.letters)
+        return [self.letters[at : at + GRAM] for at in range(len(self.letters) - GRAM + 1)]
 
     @cached_property
-    def counts(self) -> Counter[str]:
-        return Counter(self.grams)
+    def known(self) -> dict[str, int]:
+        """Each gram, with the last place at which it stands."""
+        return dict(zip(self.grams, range(len(self.grams)), strict=True))
 
-    def shared_with(self, other: "Wording") -> frozenset[str]:
+    def shared_with(self, other: "Wording") -> set[str]:
         """Takes time by the length of `other` alone."""
-        return frozenset(filter(self.counts.__contains__, other.grams))
+        return set(filter(self.known.__contains__, other.grams))
 
     def runs(self, grams: Container[str]) -> list[int]:
         """The lengths of the stretches of this text that those grams cover."""
@@ -74,22 +84,24 @@ class Wording:
     def resembles(self, original: "Wording") -> bool:
         if self.letters == original.letters:
             return True
-        taken = original.runs(self.counts)
+        taken = original.runs(self.known)
         return (
             sum(taken) >= max(20, 0.8 * len(original.letters))  # nearly the whole, however padded
             # Unbroken, or boilerplate would add up to it.
             or max(taken) >= _long_excerpt(original.letters)
-            or (sum(taken) >= 32 and self._is_mostly(self.shared_with(original)))
+            or (sum(taken) >= 32 and self._taken_from(original) >= 0.8 * len(self.letters))
         )
 
-    def _is_mostly(self, grams: frozenset[str]) -> bool:
-        """A long text is not walked again for each short one that shares a phrase with it."""
-        most = 0.8 * len(self.letters)
-        if GRAM * sum(map(self.counts.__getitem__, grams)) < most:
-            return False
-        if grams not in self._covered:
-            self._covered[grams] = sum(self.runs(grams))
-        return self._covered[grams] >= most
+    def _taken_from(self, original: "Wording") -> int:
+        """The sum of `runs`, in arrays: a long text is asked this for each of many short ones."""
+        is_shared = np.zeros(len(self.grams), bool)
+        is_shared[[self.known[gram] for gram in self.shared_with(original)]] = True
+        places = np.flatnonzero(is_shared[self._last_places])
+        return GRAM + int(np.minimum(np.diff(places), GRAM).sum())
+
+    @cached_property
+    def _last_places(self) -> NDArray[np.intp]:
+        return np.fromiter(map(self.known.__getitem__, self.grams), np.intp)
 
 
 class ServedTexts:
@@ -109,11 +121,11 @@ class ServedTexts:
     def add(self, engram: int, text: str) -> None:
         original = _letters(text)
         self._least[engram] = min(_long_excerpt(original), 0.8 * len(original)) / _REACH
-        for block in _grams(original, GRAM) or [original]:
-            self._blocks.setdefault(hash(block), []).append(engram)
+        for block in _hashes(original, GRAM):
+            self._blocks.setdefault(block, []).append(engram)
 
     def candidates(self, new: Wording) -> set[int]:
-        shared = self._blocks.keys() & map(hash, new.grams or [new.letters])
+        shared = self._blocks.keys() & _hashes(new.letters)
         if not shared:
             return set()
         blocks = Counter(chain.from_iterable(map(self._blocks.__getitem__, shared)))

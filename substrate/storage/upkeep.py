@@ -4,9 +4,9 @@ from engramgate.substrate.storage.audiences import Space
 from engramgate.substrate.storage.database import Database, setting
 
 
-def retention_policies(db: Database) -> list[tuple[int, str, str, str, int]]:
-    """(log, its QNFT, its name, class, days)."""
-    sql = """SELECT l.id, l.qnft, l.name, substr(p.name, 11), CAST(p.value AS INTEGER)
+def retention_policies(db: Database) -> list[tuple[int, str, str, int]]:
+    """(log, its name, class, days)."""
+    sql = """SELECT l.id, l.name, substr(p.name, 11), CAST(p.value AS INTEGER)
              FROM policies p JOIN logs l ON l.id = p.log WHERE p.name LIKE 'retention:%'
              ORDER BY l.id, p.name"""
     return db.run(sql).fetchall()

@@ -2,6 +2,7 @@
 
 import sys
 
+import neighbours
 import search
 import waking
 import writing
@@ -53,6 +54,7 @@ def measure(folder):
     figures = dict(zip(("search", "open"), search.measure(folder, work), strict=True))
     rest = {
         "writes": lambda: writing.measure(folder, work),
+        "neighbours": lambda: neighbours.measure(folder),
         "waking": lambda: waking.measure(folder),
         "gate": gate,
         "embedding": embedding,

@@ -59,6 +59,7 @@ def _figures(runs, work):
         sides[name]["recall"] = recall(runs[name], work)
     ours = sides["engramgate"]
     return {
+        "speedup_over_pgvector": sides["pgvector_rls_hnsw"]["p50_ms"] / ours["p50_ms"],
         "speedup_over_filtered_chroma": sides["filtered_chroma"]["p50_ms"] / ours["p50_ms"],
         "ratio_to_unfiltered_chroma": ours["p50_ms"] / sides["unfiltered_chroma"]["p50_ms"],
         "recall": ours["recall"],

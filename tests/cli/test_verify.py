@@ -64,7 +64,7 @@ def test_bad_input_is_one_line(engramgate, open_store, command, cause):
     assert cause in done.stderr
 
 
-@pytest.mark.parametrize(("cites", "cause"), [(True, "another log of"), (False, "not sharing")])
+@pytest.mark.parametrize(("cites", "cause"), [(True, "quotes a log of"), (False, "not sharing")])
 def test_a_second_log_is_blamed_on_the_operator(tmp_path, monkeypatch, cites, cause):
     """In a copy of the store, acme publishes what it keeps private in the real one."""
     monkeypatch.chdir(tmp_path)

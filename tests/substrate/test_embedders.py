@@ -38,6 +38,11 @@ def test_minilm_from_a_folder(minilm, tmp_path):
     assert np.allclose(MiniLMEmbedder(tmp_path).embed(["x"]), minilm.embed(["x"]))
 
 
+def test_minilm_is_one_revision_of_the_model(minilm):
+    for name in ("tokenizer.json", "onnx/model.onnx"):
+        assert "751bff37182d3f1213fa05d7196b954e230abad9" in minilm._file(name)
+
+
 def test_hashing_vectors_never_change():
     """Stores hold them, under the name hashing-v1."""
     assert HashingEmbedder(8).embed(["The cap, the CAP"]).tolist() == [[0, 0, 0, 0, -1, 2, 0, 2]]

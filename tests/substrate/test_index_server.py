@@ -119,6 +119,9 @@ def test_a_dead_server_is_named_and_catches_up_when_it_is_back(
 
     damage(chroma_server, tmp_path / "stale")
     chroma_server.start()
+    if damage is truncated:  # the server answers 500 for good
+        assert {hit.text for hit in acme.search("note", 100)} == set(notes(5, 16))
+        store.compact()
     assert texts(acme) == set(notes(5, 16))
     assert len(ids_on(chroma_server)) == 11
 
@@ -159,8 +162,11 @@ def test_a_hung_server_is_given_up_on(tmp_path, chroma_server, acme, monkeypatch
 
 @pytest.fixture
 def hosted(chroma_server):
-    """A proxy that wants a token, and records how many records each call carries or asks for."""
-    sizes, upstream = [], httpx.Client(base_url=chroma_server.url, timeout=60)
+    """A proxy that wants a token, and records how many records each call carries or asks for.
+
+    It answers the next queries with the statuses in `faults`.
+    """
+    sizes, faults, upstream = [], [], httpx.Client(base_url=chroma_server.url, timeout=60)
 
     class Proxy(BaseHTTPRequestHandler):
         def relay(self):
@@ -169,7 +175,9 @@ def hosted(chroma_server):
             sizes.extend([len(asked.get("ids", [])), asked.get("limit", 0)])
             sizes.append(asked.get("n_results", 0))
             answer = httpx.Response(401)
-            if self.headers["X-Chroma-Token"] == "sesame":
+            if faults and self.path.endswith("/query"):
+                answer = httpx.Response(faults.pop())
+            elif self.headers["X-Chroma-Token"] == "sesame":
                 json_type = {"Content-Type": "application/json"}
                 answer = upstream.request(self.command, self.path, content=body, headers=json_type)
             self.send_response_only(answer.status_code)
@@ -180,14 +188,14 @@ def hosted(chroma_server):
 
     with upstream, ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
         threading.Thread(target=proxy.serve_forever).start()
-        yield f"http://127.0.0.1:{proxy.server_port}", sizes
+        yield f"http://127.0.0.1:{proxy.server_port}", sizes, faults
         proxy.shutdown()
 
 
 def test_a_hosted_server_gets_its_token_and_no_more_than_300_records_a_call(
     tmp_path, chroma_server, acme, hosted
 ):
-    url, sizes = hosted
+    url, sizes, _ = hosted
     ids = [each.id for each in acme.write_many(notes(3400))]
     with served(tmp_path, url, index_token="open") as other:
         with pytest.raises(StoreError, match="refused the token") as refusal:
@@ -202,6 +210,24 @@ def test_a_hosted_server_gets_its_token_and_no_more_than_300_records_a_call(
             assert len(texts(ada, 20)) == 20
     assert ids_on(chroma_server) == set(ids[800:])
     assert max(sizes) == 300
+
+
+def test_a_busy_or_failing_server_is_scanned_around_and_keeps_its_collections(
+    tmp_path, chroma_server, acme, hosted, monkeypatch, caplog
+):
+    url, _, faults = hosted
+    monkeypatch.setattr("engramgate.substrate.index.served.REST_S", 0)
+    acme.write_many(notes(5))
+    with served(tmp_path, url, index_token="sesame") as other:
+        ada = other.agent("acme", "ada", acme.key)
+        texts(ada)
+        before = [each.id for each in collections(chroma_server)]
+        for status in (429, 500, 503):
+            faults.append(status)
+            assert {hit.text for hit in ada.search("note")} == set(notes(5))
+            assert f"answered {status}" in caplog.text
+            assert texts(ada) == set(notes(5))
+    assert [each.id for each in collections(chroma_server)] == before
 
 
 @pytest.mark.parametrize(

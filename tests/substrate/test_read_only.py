@@ -1,6 +1,3 @@
-import sqlite3
-from contextlib import closing
-
 import numpy as np
 import pytest
 
@@ -45,7 +42,7 @@ def test_a_wrong_path_creates_nothing(tmp_path):
     assert [each.name for each in tmp_path.iterdir()] == ["file"]
 
 
-def test_a_closed_store_is_neither_changed_nor_migrated(tmp_path):
+def test_a_closed_store_is_not_changed(tmp_path):
     home = tmp_path / "odd ?mode=rw#%41 name"
     with Substrate(home, embedder=HashingEmbedder()) as store:
         store.create_tenant("acme")
@@ -54,10 +51,6 @@ def test_a_closed_store_is_neither_changed_nor_migrated(tmp_path):
     with Substrate(home, read_only=True) as reader:
         assert reader.tenants() == ["acme"]
     assert database.read_bytes() == before
-    with closing(sqlite3.connect(database)) as connection:
-        connection.execute("PRAGMA user_version = 0")
-    with pytest.raises(StoreError, match="open it once for writing"):
-        Substrate(home, read_only=True)
 
 
 def test_published_engrams_are_the_networks_in_order_of_publication(reader, acme, globex):

@@ -55,10 +55,10 @@ def revoke(
 
 
 def _tokens(store: Path) -> "Tokens":
-    from engramgate.cli.store.opening import check
     from engramgate.server.tokens import Tokens
+    from engramgate.substrate.storage.sqlite.folder import check_is_store
 
-    check(store)
+    check_is_store(store)
     return Tokens(store)
 
 

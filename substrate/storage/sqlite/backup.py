@@ -12,7 +12,8 @@ from engramgate.substrate import drafts
 from engramgate.substrate.storage.sqlite.connection import connect, explained
 from engramgate.substrate.storage.sqlite.folder import DATABASE, OPERATOR_KEY
 
-_HIDDEN = ".backup-"
+_OLD_DRAFT = ".backup-"
+_OLD_FILES = [f"store/{name}" for name in (DATABASE, f"{DATABASE}-journal", OPERATOR_KEY)]
 # Not hidden, as a kill in the moment before it is put in place leaves texts and keys in it.
 _DRAFT = "unfinished-backup-"
 _OWNER_ONLY = 0o600
@@ -29,8 +30,8 @@ def back_up(home: Path, target: Path, extras: Callable[[], Mapping[str, bytes]] 
         if target.exists() and any(target.iterdir()):
             raise InputError(f"{target} is not empty; choose a new folder for the backup")
         (parent := target.parent).mkdir(parents=True, exist_ok=True)
-        drafts.remove_abandoned(parent, _HIDDEN, {DATABASE, f"{DATABASE}-journal", OPERATOR_KEY})
-        drafts.remove_abandoned(parent, _DRAFT, _drafted(parent))
+        drafts.remove_abandoned(parent, _OLD_DRAFT, _OLD_FILES)
+        drafts.remove_abandoned(parent, _DRAFT)
         with drafts.unnamed(parent, _OWNER_ONLY) as copy:
             _copy(home / DATABASE, parent, copy)
             files = {**extras(), OPERATOR_KEY: (home / OPERATOR_KEY).read_bytes()}
@@ -45,16 +46,10 @@ def back_up(home: Path, target: Path, extras: Callable[[], Mapping[str, bytes]] 
         raise explained(target, error) from None
 
 
-def _drafted(within: Path) -> set[str]:
-    """The names that a killed backup may have left. The lock file tells a draft from a user's."""
-    locks = within.glob(f"{_DRAFT}*/{drafts._HELD}")
-    return {file.name for lock in locks for file in lock.parent.glob("store/*")}
-
-
 def _copy(database: Path, within: Path, copy: BinaryIO) -> None:
     with ExitStack() as files:
         # SQLite opens a file only by name, so this one loses its name before it is filled.
-        with drafts.scratch(within, _HIDDEN) as folder:
+        with drafts.scratch(within, _DRAFT) as folder:
             pages = files.enter_context((folder / DATABASE).open("w+b"))
             snapshot = files.enter_context(closing(connect(folder / DATABASE)))
             snapshot.execute("PRAGMA journal_mode = OFF")

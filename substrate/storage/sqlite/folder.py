@@ -1,15 +1,16 @@
 """A store's folder: its locks, its operator key and its database."""
 
-from contextlib import AbstractContextManager, ExitStack
+import sqlite3
+from contextlib import AbstractContextManager, ExitStack, closing
 from pathlib import Path
 
 from engramgate.substrate.errors import StoreError
 from engramgate.substrate.keyfile import KeyFile
 from engramgate.substrate.log.identity import Entropy, Key
 from engramgate.substrate.storage.database import put_setting, setting
-from engramgate.substrate.storage.sqlite.connection import SQLite, check_version
+from engramgate.substrate.storage.sqlite.connection import SQLite, check_version, connect, explained
 from engramgate.substrate.storage.sqlite.locks import PATIENCE_S, locked
-from engramgate.substrate.storage.sqlite.schema import VERSION
+from engramgate.substrate.storage.sqlite.schema import version_of
 
 DATABASE = "store.sqlite3"
 OPERATOR_KEY = "operator.key"
@@ -47,23 +48,25 @@ def open_database(folder: Path, cleanup: ExitStack, *, shared: bool) -> SQLite:
 
 
 def check_is_store(folder: Path) -> None:
+    """Changes nothing, whatever the store's format."""
+    check_version()
     try:
-        if not (folder / DATABASE).is_file():
+        if not (path := folder / DATABASE).is_file():
             raise StoreError(f"{folder} is not a store: there is no {DATABASE} in it")
+        with closing(connect(path, "ro")) as db:
+            founded = "SELECT 1 FROM settings WHERE name = 'operator'"
+            if not (version_of(db, path) and db.execute(founded).fetchall()):
+                raise StoreError(f"{folder} is not a store yet: its creation has not finished")
     except OSError as error:
         raise StoreError(f"cannot open {folder} as a store: {error.strerror}") from None
+    except sqlite3.Error as error:
+        raise explained(path, error) from None
 
 
 def open_read_only(folder: Path, cleanup: ExitStack) -> SQLite:
     """Takes no lock: SQLite gives a reader a snapshot, and the index is left alone."""
     check_is_store(folder)
-    check_version()
-    db = SQLite(folder / DATABASE, read_only=True)
-    cleanup.callback(db.close)
-    with db.transaction(write=False):
-        if db.one("PRAGMA user_version") != VERSION or setting(db, "operator") is None:
-            raise StoreError(f"{folder} is not a store yet: its creation has not finished")
-    return db
+    return cleanup.enter_context(closing(SQLite(folder / DATABASE, read_only=True)))
 
 
 def operator_key(db: SQLite, entropy: Entropy) -> Key:

@@ -105,14 +105,11 @@ def expire(
     json: Json = False,
 ) -> None:
     """As the operator, erase what tenants' retention policies say is due."""
-    from engramgate.cli.store.opening import due_now, writer
+    from engramgate.cli.store.opening import reader, writer
     from engramgate.reports.audit_wording import counted
 
-    if dry_run:
-        due = due_now(store)
-    else:
-        with writer(store) as memory:
-            due = memory.apply_retention()
+    with reader(store) if dry_run else writer(store) as memory:
+        due = memory.apply_retention(dry_run=dry_run)
     lines, verb = [], "Would erase" if dry_run else "Erased"
     for tenant, ids in due.items():
         lines += [f"{verb} {counted(len(ids), 'engram')} of {tenant}:", *(f"  {id}" for id in ids)]

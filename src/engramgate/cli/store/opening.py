@@ -1,10 +1,8 @@
 """Creates a store on request, and otherwise opens only one that exists."""
 
 import os
-import sqlite3
-import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from engramgate.cli.store.keys import pending
@@ -15,13 +13,9 @@ from engramgate.substrate import (
     HashingEmbedder,
     MiniLMEmbedder,
     Refused,
-    StoreError,
     Substrate,
 )
-from engramgate.substrate.records import DAY_MS
-from engramgate.substrate.storage import upkeep
-from engramgate.substrate.storage.sqlite import connection, folder, schema
-from engramgate.substrate.storage.sqlite.folder import DATABASE
+from engramgate.substrate.storage.sqlite.folder import DATABASE, check_is_store
 
 VKEY = "operator.vkey"
 
@@ -46,38 +40,15 @@ def create(path: Path, hashing: bool, model: Path | None) -> str:
         raise InputError(f"cannot create a store in {path}: {error.strerror}") from None
 
 
-def check(path: Path) -> None:
-    """Refuses what `reader` refuses, without the upgraded copy that it makes of an old store."""
-    folder.check_is_store(path)
-    connection.check_version()
-    try:
-        with closing(connection.connect(path / DATABASE, "ro")) as db:
-            founded = "SELECT 1 FROM settings WHERE name = 'operator'"
-            if not (schema.version_of(db, path / DATABASE) and db.execute(founded).fetchall()):
-                raise StoreError(f"{path} is not a store yet: its creation has not finished")
-    except sqlite3.Error as error:
-        raise connection.explained(path / DATABASE, error) from None
-
-
 def reader(path: Path) -> Substrate:
     return Substrate(path, read_only=True)
 
 
 def writer(path: Path) -> Substrate:
     """Shared, so that commands and servers work beside each other."""
-    check(path)  # or opening to write would make a store
+    check_is_store(path)  # or opening to write would make a store
     url, token = (os.environ.get(f"ENGRAMGATE_INDEX_{name}") or None for name in ("URL", "TOKEN"))
     return Substrate(path, shared=True, index_url=url, index_token=token)
-
-
-def due_now(path: Path) -> dict[str, list[str]]:
-    """`apply_retention` needs a writer even for a dry run, which would upgrade an old store."""
-    due, now_ms = dict[str, list[str]](), time.time_ns() // 1_000_000
-    with reader(path) as store, store._db.transaction(write=False):
-        for log, _, name, visibility, days in upkeep.retention_policies(store._db):
-            if ids := upkeep.expired(store._db, log, visibility, now_ms - days * DAY_MS):
-                due.setdefault(name, []).extend(ids)
-    return due
 
 
 @contextmanager

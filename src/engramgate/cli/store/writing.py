@@ -1,6 +1,7 @@
 """Commands that add engrams or change their class."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, get_args
 
@@ -82,22 +83,20 @@ def import_(
     from engramgate.cli.store.opening import acting
     from engramgate.corpus import read_corpus
     from engramgate.substrate import Origin
-    from engramgate.substrate.intents import write_intent
 
     corpus = read_corpus(file, text_column=text_column)
     if skip >= len(corpus.texts):
         raise InputError(f"--skip {skip} leaves none of the {len(corpus.texts):,} texts in {file}")
     origin = Origin(source, tags=tuple(tags or ()))
 
-    def write_many(texts: Sequence[str]) -> list["Receipt"]:
-        """As `Agent.write_many`, which takes no tags."""
-        intents = [
-            write_intent(text, visibility, roles or (), (), origin=origin, independent=independent)
-            for text in texts
-        ]
-        return [outcome.receipt for outcome in agent._signer.send(intents)]
-
     with acting(store, key) as agent:
+        write_many = partial(
+            agent.write_many,
+            visibility=visibility,
+            roles=roles or (),
+            origin=origin,
+            independent=independent,
+        )
         ids = _in_batches(write_many, file, corpus, skip)
     lines = [f"Imported {len(ids):,} of {len(corpus.texts):,} texts, as {visibility}."]
     if corpus.skipped:

@@ -1,0 +1,21 @@
+"""The time that goes into the logs."""
+
+import time
+from collections.abc import Callable
+
+from engramgate.errors import InputError
+
+_YEAR_10000_MS = 253_402_300_800_000
+
+
+class Clock:
+    def __init__(self, read_ms: Callable[[], int] | None) -> None:
+        self._read_ms = read_ms or (lambda: time.time_ns() // 1_000_000)
+
+    def now_ms(self) -> int:
+        if not 0 <= (now := self._read_ms()) < _YEAR_10000_MS:
+            raise InputError(
+                f"the store's clock says {now!r}, "
+                "which is not a time in milliseconds between the years 1970 and 9999"
+            )
+        return int(now)
