@@ -14,7 +14,7 @@ from engramgate.cli import _app
 from engramgate.cli.store import writing
 from engramgate.substrate import HashingEmbedder, MiniLMEmbedder, Origin, Substrate, verify_log
 from engramgate.substrate.embedders import unit_vectors
-from engramgate.substrate.operator.parts import Parts
+from engramgate.substrate.operator.clock import Clock
 
 
 def run(command, *arguments, store="s", stdin=None):
@@ -377,7 +377,7 @@ def test_an_import_names_the_line_that_is_not_text(content):
 )
 def test_whatever_a_store_holds_is_shown(monkeypatch, time_ms, shown):
     with monkeypatch.context() as patch, Substrate("s") as store:
-        patch.setattr(Parts, "now_ms", lambda _: time_ms)  # format 1 took any clock
+        patch.setattr(Clock, "now_ms", lambda _: time_ms)  # format 1 took any clock
         a, b = store.load_agent("a.key"), store.load_agent("b.key")
         origin = Origin(observed_ms=2**53 - 1, metadata={"n": 1.7e18})
         b.get(id := a.store_fact("k", "t", visibility="world-public", origin=origin).id)
