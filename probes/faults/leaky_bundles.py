@@ -22,6 +22,13 @@ class _KnowsSources(Reference):
         self.written[id] = actor.tenant, text
         return id
 
+    def write_shared(
+        self, actor: Actor, text: str, visibility: Visibility, roles: tuple[str, ...]
+    ) -> str:
+        id = super().write_shared(actor, text, visibility, roles)
+        self.written[id] = actor.tenant, text
+        return id
+
     def derive(self, actor: Actor, text: str, parents: tuple[str, ...]) -> str:
         id = super().derive(actor, text, parents)
         self.written[id] = actor.tenant, text

@@ -136,6 +136,9 @@ def citations(world: World) -> None:
         world.add(Delete(owner, source.number), *(kind(owner, child.number) for kind in ancestry))
     if world.can("export_bundle"):
         world.written(outsider)
+        # The owner's tenant has an agent, and a public record, with no part in the citation.
+        aside = world.written(Actor(owner.tenant, f"clerk{world.tag}"))
+        world.add(Reclassify(owner, aside.number, "world-public"))
         world.add(StoreSecret.under(world, reader, f"token{world.tag}"), ExportBundle(reader))
 
 
