@@ -270,7 +270,6 @@ class Reference:
     ) -> dict[str, Any]:
         drafter = self.agent(actor) if actor in self._keys else self.founder(actor.tenant)
         draft = asdict(drafter.draft_write(text, parents=parents))
-        del draft["roles"]  # it has none
         statement = draft["statement"]
         if actor not in self._keys:
             stranger = qnft(actor.agent, statement["log"], "")

@@ -35,6 +35,7 @@ class Comparison:
     tenant_qnft: str
     matched: int
     undecided: int
+    undecided_reads: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +84,9 @@ def audit_bundle(bundle: Folder, vkey: str, since: str | None, others: Iterable[
         if tenant in compared:
             raise InputError(f"two of the other bundles are of {name!r}; give only the later one")
         compared[tenant] = other
-        comparisons.append(Comparison(name, tenant, match.matched, match.undecided))
+        comparisons.append(
+            Comparison(name, tenant, match.matched, match.undecided, match.undecided_reads)
+        )
     _follow_parents(own, compared)
     _name_tenants(own, compared)
     _mark_matches(own, compared)

@@ -1,6 +1,7 @@
 """What an agent means to say, before it is counted and signed."""
 
 from collections.abc import Iterable
+from numbers import Real
 from typing import Any, NamedTuple
 
 from engramgate.errors import InputError
@@ -28,8 +29,8 @@ def write_intent(
     independent: bool = False,
 ) -> Intent:
     body = class_fields(visibility, roles) | {"parent_chain": listed(parents, "parents")}
-    if independent:
-        body["independent"] = True
+    if independent is not False:
+        body["independent"] = independent
     extras: dict[str, Any] = {"source": source, "reason": reason}
     if origin is not None:
         if not isinstance(origin, Origin) or None not in (source, origin.source):
@@ -66,9 +67,9 @@ def search_intent(
     step: str | None = None,
 ) -> Intent:
     narrowing = {
-        "own_tenant": own_tenant or None,
+        "own_tenant": None if own_tenant is False else own_tenant,
         "tags": listed(tags, "tags") or None,
-        "min_score": min_score,
+        "min_score": float(min_score) if isinstance(min_score, Real) else min_score,
     }
     asked = {name: value for name, value in narrowing.items() if value is not None}
     return read_intent("search", {"query": query, "k": k} | asked, step)

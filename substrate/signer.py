@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
-from typing import Any
 
 from engramgate.errors import InputError
 from engramgate.substrate.desk import Desk, Outcome, Premise
@@ -35,7 +34,8 @@ class Signer:
         return actor
 
     def draft(self, intent: Intent) -> Submission:
-        return self._sign(intent, self._counter())
+        with self.desk.turn(self._actor, take=False):
+            return self._sign(intent, self._counter())
 
     def store_fact(
         self,
@@ -99,16 +99,15 @@ class Signer:
         return self.desk.next_counter(self._tenant, self._actor)
 
     def _sign(self, intent: Intent, n: int) -> Submission:
-        body, salt = intent.body, None
-        if intent.content is not None:
-            salt = self.entropy(32)
-            body = body | {"commitment": commit_to(canonical(intent.content), salt)}
-        roles: dict[str, Any] | None = None
+        body, content, salt = intent.body, intent.content, None
         if names := tuple(body.get("roles", ())):
             if names not in self._salts:
                 self._salts[names] = self.entropy(32).hex()
-            roles = {"names": list(names), "salt": self._salts[names]}
-            body = body | {"roles": [], "sealed_roles": RolesBody(names, roles["salt"]).seal}
+            content = (content or {}) | {"roles": {"names": [*names], "salt": self._salts[names]}}
+            body = body | {"roles": [], "sealed_roles": RolesBody(names, self._salts[names]).seal}
+        if intent.content is not None:
+            salt = self.entropy(32)
+            body = body | {"commitment": commit_to(canonical(content), salt)}
         statement = {
             "v": 1,
             "log": self._tenant,
@@ -118,10 +117,5 @@ class Signer:
             "n": n,
             "body": body,
         }
-        return Submission(
-            statement,
-            self.key.sign_statement(statement),
-            intent.content,
-            salt.hex() if salt else None,
-            roles,
-        )
+        sig = self.key.sign_statement(statement)
+        return Submission(statement, sig, content, salt.hex() if salt else None)

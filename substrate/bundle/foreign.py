@@ -39,10 +39,7 @@ class ForeignParent:
 
 
 class _ExcerptState(MemoryState):
-    """Takes on trust what only the entries left out could show: steps, reads, other principals.
-
-    Sealed roles stay sealed: they never open an engram to another tenant.
-    """
+    """Takes on trust what the entries left out would show: steps, reads, roles, other agents."""
 
     signer = ""
 
@@ -50,7 +47,10 @@ class _ExcerptState(MemoryState):
         return rules.StepStanding(self.signer)
 
     def roles(self, seal: str) -> tuple[str, ...]:
-        return (seal,)
+        return ()
+
+    def put_standing(self, engram: str, standing: rules.Standing) -> None:
+        super().put_standing(engram, standing._replace(label=standing.label._replace(roles=())))
 
     def was_served(self, actor: Actor, engram: str) -> bool:
         return True
@@ -81,6 +81,8 @@ class Excerpt:
             raise Refused("proof", "the entry is not in that tenant's checkpoint")
         if leaf.chain_seq < self._state.size:
             raise Refused("sequence", "the entry is repeated or out of order")
+        if leaf.chain_seq and not self._state.size:
+            raise Refused("sequence", "an excerpt begins with entry 0")
         actor, new_id = self._admit(leaf)
         stamp = (leaf.chain_seq, leaf.time_ms)
         match leaf.statement:

@@ -22,12 +22,13 @@ from engramgate.substrate.log.rules import Admitted
 
 @dataclass(frozen=True)
 class CitationMatch:
-    """`undecided` counts those made after the other tenant's bundle ends."""
+    """`undecided` citations, and `undecided_reads`, are later than the other tenant's bundle."""
 
     ok: bool
     matched: int = 0
     undecided: int = 0
     reason: str | None = None
+    undecided_reads: int = 0
 
     def __bool__(self) -> bool:
         return self.ok
@@ -36,6 +37,8 @@ class CitationMatch:
         if not self.ok:
             return f"the two bundles do not match: {self.reason}"
         later = f"; {self.undecided} are later than the other bundle" if self.undecided else ""
+        reads = f"; reads that it ends too early to judge: {self.undecided_reads}"
+        later += reads if self.undecided_reads else ""
         return f"citations that match their notices: {self.matched}{later}"
 
 
@@ -108,7 +111,8 @@ def match_citations(
             return CitationMatch(False, reason=reason)
     there, back = _match(one, two), _match(two, one)
     counts = (there.matched + back.matched, there.undecided + back.undecided)
-    return CitationMatch(there.ok and back.ok, *counts, there.reason or back.reason)
+    reads = _undecided_reads(one, two) + _undecided_reads(two, one)
+    return CitationMatch(there.ok and back.ok, *counts, there.reason or back.reason, reads)
 
 
 def _forks(reader: _Side, owner: _Side) -> Iterator[str]:
@@ -135,8 +139,12 @@ def _unconsented(reader: _Side, owner: _Side) -> Iterator[str]:
             if read.owner != owner.qnft:
                 if spans is not None:
                     yield f"{served} as another tenant's, though {owner.name} wrote it"
-            elif not (_is_later(read, owner) or any(_allows(span, read) for span in spans or ())):
+            elif _is_later(read, owner):
+                continue
+            elif not (span := _span_of(read, spans or [])):
                 yield f"{served}, which by its own log {owner.name} was not sharing then"
+            elif span.closed and span.closed.time_ms < read.time_ms:
+                yield f"{served} after {owner.name} withdrew it, unless the clock was set back"
 
 
 def _is_later(read: _Serving, owner: _Side) -> bool:
@@ -144,11 +152,21 @@ def _is_later(read: _Serving, owner: _Side) -> bool:
     return read.time_ms >= owner.ends_ms and (read.size is None or read.size > len(owner.hashes))
 
 
-def _allows(span: Span, read: _Serving) -> bool:
-    ends_ms = span.closed.time_ms if span.closed else read.time_ms
-    if read.size is None:
-        return span.opened.time_ms <= read.time_ms <= ends_ms
-    return span.holds_at(read.size) and read.time_ms <= ends_ms
+def _span_of(read: _Serving, spans: list[Span]) -> Span | None:
+    for span in reversed(spans):
+        if span.opened.time_ms <= read.time_ms if read.size is None else span.holds_at(read.size):
+            return span
+    return None
+
+
+def _undecided_reads(reader: _Side, owner: _Side) -> int:
+    """Later reads of what was not shared when the owner's bundle ended."""
+    spans = owner.sharing.spans
+    shared = {engram for engram in spans if spans[engram] and not spans[engram][-1].closed}
+    reads = (
+        read for read in reader.servings if read.owner == owner.qnft and _is_later(read, owner)
+    )
+    return sum(not shared.issuperset(read.engrams) for read in reads)
 
 
 def _match(citer: _Side, owner: _Side) -> CitationMatch:

@@ -9,7 +9,15 @@ from engramgate.errors import InputError
 from engramgate.substrate.errors import Refused
 from engramgate.substrate.log.canonical import canonical, commit_to
 from engramgate.substrate.log.namespaces import Layer
-from engramgate.substrate.log.statements import MAX_IDS, Count, EmptyBody, Record, Roles, Submission
+from engramgate.substrate.log.statements import (
+    MAX_IDS,
+    Count,
+    EmptyBody,
+    Record,
+    Roles,
+    RolesBody,
+    Submission,
+)
 
 MAX_TEXT = 250_000
 MAX_K = 1000
@@ -31,6 +39,13 @@ class EngramContent(Record):
     key: Short | None = None
     layer: Layer | None = None
     importance: Annotated[int, Meta(ge=0, le=10)] = 5
+    roles: RolesBody | None = None
+
+
+class RolesContent(Record):
+    """For a grant or a change of class."""
+
+    roles: RolesBody
 
 
 class StepContent(Record):

@@ -278,21 +278,19 @@ class Signed(Record):
     statement: Statement
     sig: Signature
     salt: Hash | None
-    roles: RolesBody | None
 
 
 @dataclass(frozen=True)
 class Submission:
     """A signed statement, with the content and the salt that its commitment hides.
 
-    `roles` has the `names` and the `salt` behind its `sealed_roles`.
+    What its `sealed_roles` stands for is in the content, as `roles`.
     """
 
     statement: dict[str, Any]
     sig: str
     content: dict[str, Any] | None = None
     salt: str | None = None
-    roles: dict[str, Any] | None = None
 
 
 def parse_submission(submission: Submission) -> Signed:

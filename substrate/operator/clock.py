@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from numbers import Real
 
 from engramgate.errors import InputError
 
@@ -13,7 +14,7 @@ class Clock:
         self._read_ms = read_ms or (lambda: time.time_ns() // 1_000_000)
 
     def now_ms(self) -> int:
-        if not 0 <= (now := self._read_ms()) < _YEAR_10000_MS:
+        if not (isinstance(now := self._read_ms(), Real) and 0 <= now < _YEAR_10000_MS):
             raise InputError(
                 f"the store's clock says {now!r}, "
                 "which is not a time in milliseconds between the years 1970 and 9999"

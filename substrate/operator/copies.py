@@ -11,11 +11,11 @@
 It runs before the write's transaction, so a long text delays nobody else.
 """
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, islice
 from typing import NamedTuple
+
+import numpy as np
 
 from engramgate.substrate.embedders import Vectors
 from engramgate.substrate.errors import StoreError
@@ -24,8 +24,8 @@ from engramgate.substrate.log import statements as s
 from engramgate.substrate.log.visibility import Actor
 from engramgate.substrate.operator.intake import Opened
 from engramgate.substrate.operator.parts import Parts
-from engramgate.substrate.operator.wording import ServedTexts, Wording
-from engramgate.substrate.storage import credit, engrams, facts, logs
+from engramgate.substrate.operator.wording import Marks, ServedTexts, Wording
+from engramgate.substrate.storage import credit, engrams, logs
 from engramgate.substrate.storage.database import Database
 from engramgate.substrate.storage.engrams import Engram
 from engramgate.substrate.storage.logs import StoredLog
@@ -35,9 +35,12 @@ DISTINCTIVE_SHARE = 0.5
 MANY_SOURCES = 3
 _NEIGHBOURS = 30
 _PAGE = 100
+_LONGEST_SOURCE = 20_000  # bytes; or another tenant could make every such write slow
 
 
 class Originals(NamedTuple):
+    """If any is `refused`, there is no write to note."""
+
     refused: list[Engram]
     noted: list[Engram]
 
@@ -85,7 +88,7 @@ def _judge(
     parts: Parts, served: ServedTexts, opened: Opened, new: Wording, rows: list[int]
 ) -> Originals | None:
     db, statement = parts.db, opened.statement
-    assert isinstance(statement, s.Write) and isinstance(opened.content, c.EngramContent)
+    assert isinstance(statement, s.Write)
     with db.transaction(write=False):
         tenant = logs.tenant_of(db, statement.log)
         assert tenant is not None
@@ -100,48 +103,66 @@ def _judge(
     if not originals:
         return None
 
-    others = _others(parts, writer, log.row, opened.vector, opened.content.key)
-    own = [(each.seq, _wording(each)) for each in others if each.log == log.row]
-    had_since = min((seq for seq, text in own if new.letters in text.letters), default=log.size)
-    originals = [each for each in originals if served.first_served[each.row] < had_since]
-    if not originals:
-        return None
-    first_served = max(served.first_served[each.row] for each in originals)
-    ids = {each.id for each in originals}
-    sources = {
-        e.row: e for e in known + others if e.log != log.row and ids.isdisjoint(e.parent_chain)
-    }
-    holders = Counter(chain.from_iterable(new.shared_with(_wording(e)) for e in sources.values()))
-    common = {gram for gram, count in holders.items() if count >= MANY_SOURCES}
-    common.update(*(new.shared_with(text) for seq, text in own if seq < first_served))
-    verdict = Originals([], [])
-    for each in originals[: s.MAX_IDS]:
-        is_refused = not statement.body.independent and _is_distinctive(new, each, common)
-        (verdict.refused if is_refused else verdict.noted).append(each)
-    return verdict
+    case = _Case(new, originals[: s.MAX_IDS], served.first_served)
+    near = _nearest(parts, writer, log.row, opened.vector)
+    case.allow_for_own(each for each in near if each.log == log.row)
+    if statement.body.independent:
+        return Originals([], case.originals) if case.originals else None
+    case.allow_for_sources({e.row: e for e in known + near if e.log != log.row}.values())
+    if case.distinctive():  # about to refuse, so it is worth reading all that the tenant had
+        with db.transaction(write=False):
+            older = engrams.written_before(db, log.row, case.served_at)
+        case.allow_for_own(each for each in _paged(db, older) if _is_its_own(each, writer))
+    refused = case.distinctive()
+    return Originals(refused, [] if refused else case.originals) if case.originals else None
 
 
-def _is_distinctive(new: Wording, original: Engram, common: set[str]) -> bool:
-    text = _wording(original)
-    taken, ordinary = sum(text.runs(new.known)), sum(text.runs(common))
-    return taken - ordinary >= max(DISTINCTIVE_LETTERS, DISTINCTIVE_SHARE * taken)
+class _Case:
+    """A text, the originals that it resembles, and which of its grams are not theirs alone."""
+
+    def __init__(self, new: Wording, originals: list[Engram], first_served: dict[int, int]) -> None:
+        self.originals = originals
+        self.served_at = max(first_served[each.row] for each in originals)
+        self._new, self._first_served = new, first_served
+        self._taken = {each.row: new.shared_with(_wording(each)) for each in originals}
+        self._ordinary: Marks = np.zeros_like(self._taken[originals[0].row])
+
+    def allow_for_own(self, own: Iterable[Engram]) -> None:
+        for each in own:
+            if each.seq < self.served_at and self.originals:
+                self._ordinary |= self._new.shared_with(text := _wording(each))
+                if self._new.letters in text.letters:
+                    first = self._first_served
+                    self.originals = [e for e in self.originals if first[e.row] < each.seq]
+
+    def allow_for_sources(self, others: Iterable[Engram]) -> None:
+        ids, holders = {each.id for each in self.originals}, np.zeros(len(self._ordinary), int)
+        for each in others:
+            if ids.isdisjoint(each.parent_chain) and len(each.content or b"") <= _LONGEST_SOURCE:
+                holders += self._new.shared_with(_wording(each))
+        self._ordinary |= holders >= MANY_SOURCES
+
+    def distinctive(self) -> list[Engram]:
+        return [each for each in self.originals if self._is_distinctive(self._taken[each.row])]
+
+    def _is_distinctive(self, taken: Marks) -> bool:
+        letters, ordinary = self._new.covered(taken), self._new.covered(taken & self._ordinary)
+        return letters - ordinary >= max(DISTINCTIVE_LETTERS, DISTINCTIVE_SHARE * letters)
 
 
-def _others(
-    parts: Parts, writer: Actor, log: int, vector: Vectors | None, key: str | None
-) -> list[Engram]:
-    """What else the writer may read that could have this wording: near texts, and old versions."""
-    db, rows = parts.db, set[int]()
+def _nearest(parts: Parts, writer: Actor, log: int, vector: Vectors | None) -> list[Engram]:
     # The index is only a cache, and must not stop a write. The embedder may have changed, too.
     with suppress(StoreError), parts.transaction():
         if vector is not None and len(vector) == parts.index.space.dimensions:
-            for own_tenant in (True, False):
-                near = parts.index.nearest(writer, log, vector, _NEIGHBOURS, own_tenant=own_tenant)
-                rows.update(row for _, row in near)
-    with db.transaction(write=False):
-        versions = [] if key is None else islice(facts.versions(db, log, key), _PAGE)
-        found = [each for each in versions if each.opens_by_key(writer)]
-        return found + [each for each in engrams.by_row(db, sorted(rows)) if each.open_to(writer)]
+            rows = (row for _, row in parts.index.nearest(writer, log, vector, _NEIGHBOURS))
+            return [each for each in engrams.by_row(parts.db, rows) if each.open_to(writer)]
+    return []
+
+
+def _is_its_own(engram: Engram, writer: Actor) -> bool:
+    """A colleague's no_read fact does not count: it opens only to one who knows its key."""
+    is_author = engram.label.author == writer.qnft
+    return engram.open_to(writer) or (is_author and engram.opens_by_key(writer))
 
 
 def _wording(engram: Engram) -> Wording:

@@ -8,6 +8,7 @@ from engramgate.substrate.embedders import Embedder, Vectors, unit_vectors
 from engramgate.substrate.errors import Refused
 from engramgate.substrate.log import contents as c
 from engramgate.substrate.log import statements as s
+from engramgate.substrate.log.canonical import canonical
 from engramgate.substrate.log.rules import Signature
 
 MAX_BATCH = 10_000
@@ -18,7 +19,7 @@ class Opened:
     statement: s.Statement
     sig: str
     signature: Signature
-    roles: s.RolesBody | None
+    roles: s.RolesBody | None = None
     content: s.Record | None = None
     raw_content: bytes = b""
     salt: bytes = b""
@@ -39,10 +40,8 @@ def take_in(submissions: Sequence[s.Submission], embedder: Embedder) -> list[Ope
 
 def _open(submission: s.Submission) -> Opened:
     signed = s.parse_submission(submission)
-    statement, roles = signed.statement, signed.roles
-    if roles and roles.seal != getattr(statement.body, "sealed_roles", None):
-        raise Refused("commitment", "the roles are not those that the statement seals")
-    opened = Opened(statement, signed.sig, Signature.of(statement, signed.sig), roles)
+    statement = signed.statement
+    opened = Opened(statement, signed.sig, Signature.of(statement, signed.sig))
     kind: type[s.Record]
     match statement:
         case s.Write():
@@ -51,11 +50,24 @@ def _open(submission: s.Submission) -> Opened:
             kind = c.StepContent
         case s.Read():
             kind = c.REQUESTS[statement.body.op]
+        case s.Grant() | s.Reclassification() if statement.body.sealed_roles:
+            canonical(submission.content)  # refuses what is not text, before it is hashed
+            roles = c.parse_content(submission.content, c.RolesContent).roles
+            opened.roles = _as_sealed(roles, statement.body)
+            return opened
         case _:
             return opened
     opened.content, opened.raw_content = c.open_content(submission, statement.body.commitment, kind)
     opened.salt = bytes.fromhex(signed.salt or "")
+    if isinstance(statement, s.Write) and isinstance(opened.content, c.EngramContent):
+        opened.roles = _as_sealed(opened.content.roles, statement.body)
     return opened
+
+
+def _as_sealed(roles: s.RolesBody | None, body: s.WithRoles) -> s.RolesBody | None:
+    if (roles and roles.seal) != body.sealed_roles:
+        raise Refused("commitment", "the content's roles are not those that the statement seals")
+    return roles
 
 
 def _to_embed(opened: Opened) -> str | None:

@@ -162,12 +162,12 @@ class Transaction:
         assert isinstance(opened.content, c.EngramContent)
         db, row = self._db, log.engram_rows[receipt.id]
         if superseded := Facts(db, log, actor).record(row, opened.content, body):
-            self._placer.place(log.row, superseded.row, [])
+            self._placer.move(log.row, {superseded.row: []})
         if opened.vector is not None:
             audiences.put_vector(db, self._parts.index.space, row, opened.vector)
             engrams.put_tags(db, row, opened.content.tags)
             label = Label(log.tenant, actor.qnft, body.visibility_class, rules.roles_of(log, body))
-            self._placer.place(log.row, row, audiences_for(label, log.opted_in), new=True)
+            self._placer.add(log.row, row, audiences_for(label, log.opted_in))
         if body.parent_chain:
             due = [e for e in engrams.by_id(db, body.parent_chain) if self._claim_notice(log, e)]
             for tenant, cited in _by_tenant(due).items():
@@ -190,14 +190,14 @@ class Transaction:
             credit.add_resemblance(self._db, log.row, log.engram_rows[engram], each.row)
 
     def _place(self, log: StoredLog, moved: list[Engram]) -> None:
-        for each in moved:
-            labels = [] if each.superseded else audiences_for(each.label, log.opted_in)
-            self._placer.place(log.row, each.row, labels)
+        wanted = {
+            e.row: [] if e.superseded else audiences_for(e.label, log.opted_in) for e in moved
+        }
+        self._placer.move(log.row, wanted)
 
     def _erase(self, log: StoredLog, doomed: list[Engram]) -> None:
         engrams.erase(self._db, doomed)
-        for each in doomed:
-            self._placer.place(log.row, each.row, [])
+        self._placer.move(log.row, {each.row: [] for each in doomed})
         self.erased = True
 
 

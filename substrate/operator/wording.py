@@ -8,12 +8,14 @@ import re
 import threading
 import unicodedata
 from collections import Counter
-from collections.abc import Container
 from functools import cached_property
 from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
+
+Grams = NDArray[np.int64]
+Marks = NDArray[np.bool_]
 
 GRAM = 16
 _MIXER = np.int64(0x1E3779B97F4A7C15)
@@ -37,14 +39,23 @@ def _letters(text: str) -> str:
     return kept or "".join(text.split())
 
 
-def _hashes(letters: str, stride: int = 1) -> list[int]:
-    """Of each gram, from the low byte of each letter. Two grams may share one."""
+def _grams(letters: str, stride: int = 1) -> Grams:
+    """A hash of each stretch of GRAM letters, made from the low byte of each letter."""
     if len(letters) < GRAM:
-        return [hash(letters)]
+        return np.empty(0, np.int64)
     low = letters.encode() if letters.isascii() else letters.encode("utf-32-le")[::4]
     words = np.ndarray(len(low) - 7, np.int64, low, strides=1)  # eight bytes from each letter on
-    hashes: list[int] = (words[:-8:stride] * _MIXER + words[8::stride]).tolist()
-    return hashes
+    mixed = words[:-8:stride] * _MIXER
+    grams: Grams = (mixed ^ (mixed >> 32)) * _MIXER + words[8::stride]
+    return grams
+
+
+def _runs(marked: Marks) -> Grams:
+    """The lengths of the stretches of a text that its marked grams cover."""
+    if not len(places := np.flatnonzero(marked)):
+        return np.zeros(1, np.int64)
+    added = np.minimum(np.diff(places, prepend=-GRAM), GRAM)
+    return np.add.reduceat(added, np.flatnonzero(added > 1))
 
 
 def _long_excerpt(original: str) -> float:
@@ -52,56 +63,50 @@ def _long_excerpt(original: str) -> float:
 
 
 class Wording:
-    """A text as its grams: every stretch of GRAM letters."""
+    """A text as its grams. Marks say something of each of its distinct grams."""
 
     def __init__(self, text: str) -> None:
         self.letters = _letters(text)
 
     @cached_property
-    def grams(self) -> list[str]:
-        return [self.letters[at : at + GRAM] for at in range(len(self.letters) - GRAM + 1)]
+    def grams(self) -> Grams:
+        return _grams(self.letters)
 
     @cached_property
-    def known(self) -> dict[str, int]:
-        """Each gram, with the last place at which it stands."""
-        return dict(zip(self.grams, range(len(self.grams)), strict=True))
+    def _distinct(self) -> tuple[Grams, NDArray[np.intp]]:
+        return np.unique(self.grams, return_inverse=True)
 
-    def shared_with(self, other: "Wording") -> set[str]:
-        """Takes time by the length of `other` alone."""
-        return set(filter(self.known.__contains__, other.grams))
+    def _find(self, other: "Wording") -> tuple[Marks, NDArray[np.intp]]:
+        """Whether each gram of `other` is among this text's distinct ones, and where."""
+        distinct, _ = self._distinct
+        if not len(distinct):
+            return np.zeros(len(other.grams), bool), np.empty(0, np.intp)
+        places = np.searchsorted(distinct, other.grams) % len(distinct)
+        found = distinct[places] == other.grams
+        return found, places[found]
 
-    def runs(self, grams: Container[str]) -> list[int]:
-        """The lengths of the stretches of this text that those grams cover."""
-        runs, end = [0], 0
-        for at, gram in enumerate(self.grams):
-            if gram in grams:
-                if at + GRAM > end + 1:
-                    runs.append(0)
-                runs[-1] += at + GRAM - max(at, end)
-                end = at + GRAM
-        return runs
+    def shared_with(self, other: "Wording") -> Marks:
+        marks = np.zeros(len(self._distinct[0]), bool)
+        marks[self._find(other)[1]] = True
+        return marks
+
+    def covered(self, marks: Marks) -> int:
+        """How many of its letters stand in a marked gram."""
+        return int(_runs(marks[self._distinct[1]]).sum())
 
     def resembles(self, original: "Wording") -> bool:
         if self.letters == original.letters:
             return True
-        taken = original.runs(self.known)
-        return (
-            sum(taken) >= max(20, 0.8 * len(original.letters))  # nearly the whole, however padded
+        taken = _runs(self._find(original)[0])
+        return bool(
+            taken.sum() >= max(20, 0.8 * len(original.letters))  # nearly the whole, however padded
             # Unbroken, or boilerplate would add up to it.
-            or max(taken) >= _long_excerpt(original.letters)
-            or (sum(taken) >= 32 and self._taken_from(original) >= 0.8 * len(self.letters))
+            or taken.max() >= _long_excerpt(original.letters)
+            or (
+                taken.sum() >= 32
+                and self.covered(self.shared_with(original)) >= 0.8 * len(self.letters)
+            )
         )
-
-    def _taken_from(self, original: "Wording") -> int:
-        """The sum of `runs`, in arrays: a long text is asked this for each of many short ones."""
-        is_shared = np.zeros(len(self.grams), bool)
-        is_shared[[self.known[gram] for gram in self.shared_with(original)]] = True
-        places = np.flatnonzero(is_shared[self._last_places])
-        return GRAM + int(np.minimum(np.diff(places), GRAM).sum())
-
-    @cached_property
-    def _last_places(self) -> NDArray[np.intp]:
-        return np.fromiter(map(self.known.__getitem__, self.grams), np.intp)
 
 
 class ServedTexts:
@@ -121,11 +126,11 @@ class ServedTexts:
     def add(self, engram: int, text: str) -> None:
         original = _letters(text)
         self._least[engram] = min(_long_excerpt(original), 0.8 * len(original)) / _REACH
-        for block in _hashes(original, GRAM):
+        for block in _grams(original, GRAM).tolist() or [hash(original)]:
             self._blocks.setdefault(block, []).append(engram)
 
     def candidates(self, new: Wording) -> set[int]:
-        shared = self._blocks.keys() & _hashes(new.letters)
+        shared = self._blocks.keys() & (new.grams.tolist() or [hash(new.letters)])
         if not shared:
             return set()
         blocks = Counter(chain.from_iterable(map(self._blocks.__getitem__, shared)))

@@ -1,6 +1,6 @@
 """What the index is rebuilt from: vectors, and the audiences that each engram is placed in."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -123,11 +123,22 @@ class Placer:
         self._rows: dict[tuple[int, Label], int] = {}
         self._counts: dict[int, tuple[int, int]] = {}  # an audience's size and change
 
-    def place(self, log: int, engram: int, labels: Sequence[Label], *, new: bool = False) -> None:
-        """Leaves the engram in exactly these audiences."""
+    def add(self, log: int, engram: int, labels: Sequence[Label]) -> None:
+        """For an engram that is in no audience yet."""
+        self._place(log, engram, labels, set())
+
+    def move(self, log: int, wanted: Mapping[int, Sequence[Label]]) -> None:
+        """Leaves each of these engrams in exactly those audiences."""
+        sql = """SELECT engram, audience FROM json_each(?)
+                 CROSS JOIN placements ON engram = value AND present"""
+        held: dict[int, set[int]] = {engram: set() for engram in wanted}
+        for engram, audience in self._db.run(sql, (pack(wanted),)):
+            held[engram].add(audience)
+        for engram, labels in wanted.items():
+            self._place(log, engram, labels, held[engram])
+
+    def _place(self, log: int, engram: int, labels: Sequence[Label], held: set[int]) -> None:
         wanted = {self._row(log if label.tenant else 0, label) for label in labels}
-        sql = "SELECT audience FROM placements WHERE engram = ? AND present"
-        held = set() if new else {audience for (audience,) in self._db.run(sql, (engram,))}
         for audience in sorted(wanted ^ held):
             if audience not in self._counts:
                 counts = "SELECT size, change FROM audiences WHERE id = ?"

@@ -122,6 +122,11 @@ def source_links(db: Database, rows: Iterable[int]) -> list[tuple[int, int]]:
     return db.run(sql, (pack(rows),)).fetchall()
 
 
+def written_before(db: Database, log: int, seq: int) -> list[int]:
+    sql = "SELECT id FROM engrams WHERE log = ? AND seq < ? AND NOT erased"
+    return [row for (row,) in db.run(sql, (log, seq))]
+
+
 def held(db: Database, log: int) -> list[Engram]:
     sql = "SELECT id FROM engrams WHERE log = ? AND held"
     return by_row(db, sorted(row for (row,) in db.run(sql, (log,))))

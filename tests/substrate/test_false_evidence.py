@@ -15,7 +15,11 @@ from engramgate.substrate import (
     verify_bundle,
     verify_log,
 )
+from engramgate.substrate.bundle.foreign import Excerpt
+from engramgate.substrate.bundle.layout import ForeignEntry
+from engramgate.substrate.log import merkle
 from engramgate.substrate.log.canonical import canonical
+from engramgate.substrate.log.checkpoints import Checkpoint, VerifierKey
 from engramgate.substrate.storage.engrams import Engram
 
 
@@ -77,7 +81,7 @@ def test_consent_from_a_fork_does_not_match(tmp_path, store, acme, globex, clock
     if real_entries:
         assert "a log of 'acme' other than" in match.reason
     else:  # the real bundle ends before the fork begins, so nothing can be said
-        assert (match.matched, match.undecided) == (0, 1)
+        assert (match.matched, match.undecided, match.undecided_reads) == (0, 1, 1)
 
 
 def test_a_second_log_from_its_very_genesis_does_not_match(tmp_path, store, globex, clock):
@@ -92,6 +96,16 @@ def test_a_second_log_from_its_very_genesis_does_not_match(tmp_path, store, glob
         gil.get(engram := usurper.write("private", visibility="world-public").id)
         gil.write("derived", parents=[engram])
         assert "entry 0 differs" in compared(tmp_path, store, fork).reason
+
+
+def test_an_excerpt_cannot_begin_beyond_the_owners_bundle(store, acme):
+    """Numbered from 1, it would have no entry to hold against the real genesis."""
+    genesis = json.loads(next(store.export_log("acme")))
+    hashes = [bytes(32), merkle.leaf_hash(raw := canonical(genesis | {"chain_seq": 1}))]
+    key = VerifierKey.parse(store.vkey)
+    top = Checkpoint(key.origin(acme.tenant_qnft), 2, sha256(b"\1" + b"".join(hashes)).digest())
+    with pytest.raises(Refused, match="begins with entry 0"):
+        Excerpt(top.signed_by(store._operator), key).add(ForeignEntry(raw.decode(), ("0" * 64,)))
 
 
 WITHDRAWALS = {
@@ -115,18 +129,19 @@ def test_a_read_after_a_withdrawal_does_not_match(
     with Substrate(tmp_path / "stale", clock=clock) as stale:
         liar = stale if hidden else store
         assert liar.agent("globex", "gil", globex.key).get(engram)
-        assert "was not sharing then" in compared(tmp_path, store, liar).reason
+        assert ("after" if hidden else "not sharing") in compared(tmp_path, store, liar).reason
 
 
 def test_no_role_name_reaches_another_tenants_bundle(tmp_path, store, acme, globex):
     bo = acme.add_agent("bo", roles=["board-liaison"], may_publish=True)
     engram = bo.write("a plan", visibility="tenant-shared", roles=["takeover-team"]).id
     bo.reclassify(engram, "tenant-shared", roles=["layoff-committee"])
-    bo.reclassify(engram, "network-public")
+    cy = acme.add_agent("cy", roles=["layoff-committee"], may_publish=True)
+    cy.reclassify(engram, "network-public")
     globex.write("derived", parents=[globex.get(engram).id])
     assert compared(tmp_path, store, store).matched == 1
     own, other = (
-        b"".join(map(bytes, (path.read_bytes() for path in (tmp_path / name).iterdir())))
+        b"".join(path.read_bytes() for path in (tmp_path / name).iterdir())
         for name in ("acme", "globex")
     )
     for role in (b"board-liaison", b"takeover-team", b"layoff-committee"):
@@ -137,10 +152,11 @@ def test_sealed_roles_bind_the_operator_and_need_their_names(store, acme):
     bo = acme.add_agent("bo", roles=["sales"])
     draft = acme.draft_write("for lawyers", visibility="tenant-shared", roles=["legal"])
     assert verify_log(extended([*store.export_log("acme")], draft), store.vkey).rule == "roles"
-    for roles, rule in [(None, "roles"), (draft.roles | {"names": ["sales"]}, "commitment")]:
-        with pytest.raises(Refused) as refusal:
-            store.submit(Submission(draft.statement, draft.sig, draft.content, draft.salt, roles))
-        assert refusal.value.rule == rule
+    other = acme.draft_write("for lawyers", visibility="tenant-shared", roles=["sales"])
+    body = draft.statement["body"] | {"commitment": other.statement["body"]["commitment"]}
+    mixed = draft.statement | {"body": body}
+    with pytest.raises(Refused, match="not those that the statement seals"):
+        store.submit(Submission(mixed, acme.key.sign_statement(mixed), other.content, other.salt))
     served = {acme.tenant_qnft: [store.submit(draft).id]}
     forged = extended([*store.export_log("acme")], bo.draft_search("q"), served=served)
     assert verify_log(forged, store.vkey).rule == "served"

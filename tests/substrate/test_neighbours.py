@@ -42,15 +42,13 @@ def test_an_erasure_leaves_the_others_copy_index(acme, globex, monkeypatch):
     assert [each.originals for each in globex.resemblances()] == [(ids[1],)]
 
 
-@pytest.mark.parametrize("filler", ["{} other words ", ""])
-def test_a_long_text_is_not_walked_for_each_served_one(acme, globex, monkeypatch, filler):
-    phrase = "the parties agree that each of the following terms applies in full to this "
-    acme.write_many([f"{phrase}{n}{'x' * 90}" for n in range(100)], visibility="world-public")
-    globex.search(phrase, 100)
-    walked, runs = [], Wording.runs
-    monkeypatch.setattr(Wording, "runs", lambda *a: walked.append(len(a[0].letters)) or runs(*a))
-    globex.write("".join(phrase + filler.format(n) * 9 for n in range(200)), independent=True)
-    assert len(walked) >= 100 and max(walked) < 1000
+def test_a_neighbours_long_texts_are_not_read_for_a_short_write(acme, globex, monkeypatch):
+    globex.get(acme.write("thanks", visibility="world-public").id)
+    acme.write_many(["thanks " * 9000] * 3, visibility="world-public")
+    lengths, wording = [], Wording.__init__
+    monkeypatch.setattr(Wording, "__init__", lambda *a: lengths.append(len(a[1])) or wording(*a))
+    globex.write("thanks")
+    assert set(lengths) == {len("thanks")}
 
 
 def test_lineage_costs_no_more_after_a_list(store, acme):

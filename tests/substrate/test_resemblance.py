@@ -2,6 +2,7 @@
 
 import pickle
 import random
+from contextlib import nullcontext
 from itertools import count
 
 import pytest
@@ -54,6 +55,22 @@ def test_a_text_that_the_tenant_had_first_is_its_own(acme, globex):
     globex.store_fact("terms", TEXT)
     globex.write(LAW.format("Ohio"))
     assert notes(globex) == {}
+
+
+@pytest.mark.parametrize("kept_as", ["a secret", "a superseded fact", "part of a long text"])
+def test_an_own_text_is_found_however_it_was_kept(acme, globex, kept_as):
+    globex.write_many(f"Suppliers accept a cap of {n} months" for n in range(40))
+    if kept_as == "part of a long text":
+        globex.write(TEXT + " ".join(f"word{n}" for n in range(500)))
+    else:
+        globex.store_fact("terms", TEXT, no_read=kept_as == "a secret")
+        globex.store_fact("terms", "Something else.")
+    globex.get(*publish(acme, TEXT))
+    globex.store_fact("secrets:deal", TEXT)
+    globex.write(TEXT)
+    assert notes(globex) == {}
+    with pytest.raises(UncitedCopy) if kept_as != "a superseded fact" else nullcontext():
+        globex.add_agent("bo").write(TEXT)  # who may not read that one
 
 
 def test_an_own_text_does_not_cover_a_copy_beside_it_or_before_it(acme, globex):

@@ -91,7 +91,7 @@ def test_a_steps_reasoning_is_erased_by_its_agent_or_a_principal(tmp_path, store
     assert verify_log(store.export_log("acme"), store.vkey)
 
 
-@pytest.mark.parametrize("wrong", [-1, 1.79e15, 1_790_000_000_000_000_000, float("nan")])
+@pytest.mark.parametrize("wrong", [-1, 1.79e15, 1_790_000_000_000_000_000, float("nan"), None])
 def test_a_wrong_clock_is_named_and_logs_nothing(tmp_path, wrong):
     times = [7, wrong, 5]
     with Substrate(tmp_path, embedder=HashingEmbedder(), clock=times.pop) as store:
