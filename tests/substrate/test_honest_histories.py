@@ -35,9 +35,13 @@ def act(rng, team, known):
         principal.grant(team[1].name, team[1].key.public, roles=ROLES[:1], may_publish=True)
 
     def reclassify():
-        agent.reclassify(*some or ["0" * 64], visibility, roles=roles)
+        rng.choice(team).reclassify(*some or ["0" * 64], visibility, roles=roles)
 
-    often = (write, search, in_a_step, reclassify, reclassify, principal.opt_in)
+    def write_and_promote():
+        write()
+        rng.choice(team).reclassify(ids[-1], "world-public")
+
+    often = (write, search, in_a_step, reclassify, write_and_promote, principal.opt_in)
     rarely = (regrant, agent.rotate_key, principal.opt_out, lambda: agent.erase(*some))
     with suppress(Refused):
         rng.choice(often * 3 + rarely)()
