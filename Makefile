@@ -54,10 +54,11 @@ peers-models: $(VENV)/installed
 peers-quick: $(VENV)/installed
 	$(BIN)/python tests/peers/run.py --quick
 
-# Writes build/bench.json. docs/performance.md has the method.
+# Writes build/bench.json, or with ARGS=--brief build/bench-brief.json.
+# docs/performance.md has the method.
 bench: $(BENCH)/installed
 	.ci/install-postgres
-	$(BENCH)/bin/python tests/benchmarks/bench.py
+	$(BENCH)/bin/python tests/benchmarks/bench.py $(ARGS)
 
 # Writes build/bench-scale.json. It needs about 5 GB of memory and 4 GB of disk.
 bench-scale: $(VENV)/installed

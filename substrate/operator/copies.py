@@ -24,7 +24,7 @@ from engramgate.substrate.log import statements as s
 from engramgate.substrate.log.visibility import Actor
 from engramgate.substrate.operator.intake import Opened
 from engramgate.substrate.operator.parts import Parts
-from engramgate.substrate.operator.wording import Marks, ServedTexts, Wording
+from engramgate.substrate.operator.wording import ServedTexts, Wording
 from engramgate.substrate.storage import credit, engrams, logs
 from engramgate.substrate.storage.database import Database
 from engramgate.substrate.storage.engrams import Engram
@@ -124,8 +124,7 @@ class _Case:
         self.originals = originals
         self.served_at = max(first_served[each.row] for each in originals)
         self._new, self._first_served = new, first_served
-        self._taken = {each.row: new.shared_with(_wording(each)) for each in originals}
-        self._ordinary: Marks = np.zeros_like(self._taken[originals[0].row])
+        self._ordinary = new.no_marks()
 
     def allow_for_own(self, own: Iterable[Engram]) -> None:
         for each in own:
@@ -143,10 +142,10 @@ class _Case:
         self._ordinary |= holders >= MANY_SOURCES
 
     def distinctive(self) -> list[Engram]:
-        return [each for each in self.originals if self._is_distinctive(self._taken[each.row])]
+        return [each for each in self.originals if self._is_distinctive(each)]
 
-    def _is_distinctive(self, taken: Marks) -> bool:
-        letters, ordinary = self._new.covered(taken), self._new.covered(taken & self._ordinary)
+    def _is_distinctive(self, original: Engram) -> bool:
+        letters, ordinary = self._new.taken_from(_wording(original), self._ordinary)
         return letters - ordinary >= max(DISTINCTIVE_LETTERS, DISTINCTIVE_SHARE * letters)
 
 

@@ -76,35 +76,39 @@ class Wording:
     def _distinct(self) -> tuple[Grams, NDArray[np.intp]]:
         return np.unique(self.grams, return_inverse=True)
 
-    def _find(self, other: "Wording") -> tuple[Marks, NDArray[np.intp]]:
-        """Whether each gram of `other` is among this text's distinct ones, and where."""
+    def _places(self, other: "Wording") -> NDArray[np.intp]:
+        """For each gram of `other`, which of this text's distinct ones it is, or -1."""
         distinct, _ = self._distinct
         if not len(distinct):
-            return np.zeros(len(other.grams), bool), np.empty(0, np.intp)
+            return np.full(len(other.grams), -1)
         places = np.searchsorted(distinct, other.grams) % len(distinct)
-        found = distinct[places] == other.grams
-        return found, places[found]
+        return np.where(distinct[places] == other.grams, places, -1)
+
+    def no_marks(self) -> Marks:
+        return np.zeros(len(self._distinct[0]), bool)
 
     def shared_with(self, other: "Wording") -> Marks:
-        marks = np.zeros(len(self._distinct[0]), bool)
-        marks[self._find(other)[1]] = True
+        marks, places = self.no_marks(), self._places(other)
+        marks[places[places >= 0]] = True
         return marks
 
-    def covered(self, marks: Marks) -> int:
-        """How many of its letters stand in a marked gram."""
-        return int(_runs(marks[self._distinct[1]]).sum())
+    def taken_from(self, original: "Wording", ordinary: Marks) -> tuple[int, int]:
+        """How many of the original's letters this text has, and how many in `ordinary` grams."""
+        places = self._places(original)
+        return int(_runs(places >= 0).sum()), int(_runs(np.append(ordinary, False)[places]).sum())
 
     def resembles(self, original: "Wording") -> bool:
         if self.letters == original.letters:
             return True
-        taken = _runs(self._find(original)[0])
+        taken = _runs(self._places(original) >= 0)
         return bool(
             taken.sum() >= max(20, 0.8 * len(original.letters))  # nearly the whole, however padded
             # Unbroken, or boilerplate would add up to it.
             or taken.max() >= _long_excerpt(original.letters)
             or (
                 taken.sum() >= 32
-                and self.covered(self.shared_with(original)) >= 0.8 * len(self.letters)
+                and _runs(self.shared_with(original)[self._distinct[1]]).sum()
+                >= 0.8 * len(self.letters)
             )
         )
 

@@ -65,5 +65,16 @@ def measure(folder):
     return {"workload": {"engrams": ENGRAMS, "tenants": TENANTS}, **figures}
 
 
-if __name__ == "__main__":
+def measure_briefly(folder):
+    work = make_workload(ENGRAMS, TENANTS)
+    return {
+        "search": search.beside_pgvector(folder, work),
+        "writes": writing.measure(folder, work),
+        "neighbours": neighbours.measure(folder),
+    }
+
+
+if __name__ == "__main__" and sys.argv[1:] == ["--brief"]:
+    record("bench-brief.json", measure_briefly, [])
+elif __name__ == "__main__":
     record("bench.json", measure, ["mem0ai", "qdrant-client"])

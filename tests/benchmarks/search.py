@@ -52,6 +52,24 @@ def measure(folder, work):
     return _figures(runs, work), _opening(folder, keys, work)
 
 
+def beside_pgvector(folder, work):
+    """Against the fastest rival alone."""
+    with ExitStack() as stack:
+        store = stack.enter_context(Substrate(folder / "store", embedder=work))
+        ours = searcher(store, [agent.key for agent in fill(store, work)], work)
+        programs = postgres_server.find_programs()
+        dsn = stack.enter_context(postgres_server.running(programs, durable=True))
+        connection = stack.enter_context(psycopg.connect(dsn, autocommit=True))
+        theirs = rivals.pgvector_sides(connection, work)["pgvector_rls_hnsw"]
+        connection.execute("VACUUM ANALYZE exact, hnsw")
+        theirs(0)
+        os.sync()
+        runs = in_turns({"engramgate": ours, "pgvector_rls_hnsw": theirs}, len(work.queries))
+    sides = {name: latency(run) for name, run in runs.items()}
+    speedup = sides["pgvector_rls_hnsw"]["p50_ms"] / sides["engramgate"]["p50_ms"]
+    return {"speedup_over_pgvector": speedup, "sides": sides}
+
+
 def _figures(runs, work):
     sides = {name: latency(run) for name, run in runs.items()}
     # The other two answer another question than the one that `truth` does.
