@@ -87,10 +87,9 @@ class _Side:
                     (notice.by_log, leaf.chain_seq, _Claim(*by, id)) for id in notice.cited
                 ]
             case s.Read(log=reader):
+                sizes = leaf.size_by_owner()
                 self.servings += [
-                    _Serving(
-                        leaf.chain_seq, leaf.time_ms, owner, (leaf.sizes or {}).get(owner), ids
-                    )
+                    _Serving(leaf.chain_seq, leaf.time_ms, owner, sizes.get(owner), ids)
                     for owner, ids in (leaf.served or {}).items()
                     if owner != reader
                 ]

@@ -129,7 +129,7 @@ def serve(state: LogState, actor: Actor, leaf: s.Leaf) -> None:
     statement, served = leaf.statement, leaf.served
     if isinstance(statement, s.Read) != (served is not None):
         raise Refused("served", "every read lists what was served, and no other entry does")
-    if leaf.sizes is not None and leaf.sizes.keys() != (served or {}).keys() - {state.tenant}:
+    if leaf.sizes is not None and len(leaf.sizes) != len(leaf.other_owners()):
         raise Refused("served", "its sizes are not of the other tenants that it was served from")
     if not (served and isinstance(statement, s.Read)):
         return

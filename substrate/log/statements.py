@@ -262,7 +262,7 @@ Statement = (
 class Leaf(Record):
     """A signed statement as the operator placed it. `served` maps a tenant to its engrams.
 
-    `sizes` has, for each other tenant in `served`, how much of its log shows its consent.
+    `sizes` has, for each other tenant in `served` in order, how much of its log shows its consent.
     """
 
     chain_seq: Count
@@ -271,7 +271,14 @@ class Leaf(Record):
     statement: Statement
     sig: Signature
     served: Served | None = None
-    sizes: dict[Hash, Count] | None = None
+    sizes: tuple[Count, ...] | None = None
+
+    def other_owners(self) -> list[str]:
+        return sorted((self.served or {}).keys() - {self.statement.log})
+
+    def size_by_owner(self) -> dict[str, int]:
+        """Empty in format 1."""
+        return dict(zip(self.other_owners(), self.sizes or (), strict=False))
 
 
 class Signed(Record):

@@ -208,10 +208,10 @@ def _by_tenant(found: list[Engram]) -> s.Served:
     return {tenant: tuple(ids) for tenant, ids in grouped.items()}
 
 
-def _sizes(served: list[Engram], reader: str) -> dict[str, int]:
+def _sizes(served: list[Engram], reader: str) -> tuple[int, ...]:
     """Each owner's log up to its last decision on these. Its full size would show its activity."""
     sizes: dict[str, int] = {}
     for each in served:
         if (owner := each.label.tenant) != reader and each.decided >= sizes.get(owner, 0):
             sizes[owner] = each.decided + 1
-    return sizes
+    return tuple(map(sizes.__getitem__, sorted(sizes)))

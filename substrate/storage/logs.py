@@ -284,7 +284,7 @@ class StoredLog:
         return bool(self._db.one(sql, (self.actor_row(actor), engram)))
 
     def put_served(self, actor: Actor, read: Leaf) -> None:
-        reader, sizes = self.actor_row(actor), read.sizes or {}
+        reader, sizes = self.actor_row(actor), read.size_by_owner()
         for owner, ids in (read.served or {}).items():
             rest = (self.row, self.size, owner != self.tenant, sizes.get(owner, 0))
             for id in ids:

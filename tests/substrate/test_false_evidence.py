@@ -58,7 +58,7 @@ def test_an_engram_stands_under_its_one_owner(store, acme, globex, with_sizes):
     leaves, read = list(store.export_log("acme")), bo.draft_search("q")
 
     def rule(owner, engram):
-        sizes = {"sizes": {owner: 2}} if with_sizes else {}
+        sizes = {"sizes": [2]} if with_sizes else {}
         return verify_log(
             extended(leaves, read, served={owner: [engram]}, **sizes), store.vkey
         ).rule
@@ -167,4 +167,4 @@ def test_a_read_does_not_tell_how_busy_the_owner_has_been(store, acme, globex):
     acme.write_many(["private"] * 5)
     globex.get(receipt.id)
     read = json.loads([*store.export_log("globex")][-1])
-    assert read["sizes"] == {acme.tenant_qnft: receipt.seq + 1}
+    assert read["sizes"] == [receipt.seq + 1]

@@ -100,7 +100,6 @@ class SQLite:
         self.run("PRAGMA synchronous = FULL")
         self.run("PRAGMA secure_delete = ON")  # or erased text would linger in free pages
         self.run("PRAGMA cache_size = -131072")
-        self.run("PRAGMA wal_autocheckpoint = 4000")  # the same few pages change in most commits
         self.run("PRAGMA temp_store = MEMORY")
         with self._writing:
             self.run("PRAGMA journal_mode = WAL")

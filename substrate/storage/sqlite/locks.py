@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout, lock_descriptor, unlock_descriptor
@@ -30,20 +30,25 @@ def locked(path: Path, wait_s: int, taken: str) -> Iterator[None]:
         lock.release()
 
 
-@contextmanager
-def turn(folder: str, actor: str, take: bool) -> Iterator[None]:
+def turn(folder: str, actor: str, take: bool) -> AbstractContextManager[None]:
     """It only spares signing twice. The log's counters keep the order, whatever happens here."""
     path = f"{folder}/turn-{actor[:32]}.lock"
-    if take or os.access(path, os.F_OK):
-        with locked(Path(path), -1, ""):
-            try:
-                if take:
-                    yield
-                    return
-            finally:
-                with suppress(OSError):
-                    Path(path).unlink()
-    yield
+    if take:
+        return _holding(Path(path))
+    if os.access(path, os.F_OK):
+        with _holding(Path(path)):
+            pass
+    return nullcontext()
+
+
+@contextmanager
+def _holding(turn: Path) -> Iterator[None]:
+    with locked(turn, -1, ""):
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                turn.unlink()
 
 
 class WriteLock:
