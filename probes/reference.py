@@ -77,6 +77,7 @@ class Reference:
         self._entropy = Random(0).randbytes
         self._clock = count(1_700_000_000_000).__next__
         self._keys: dict[Actor, Key] = {}
+        self._rights: dict[Actor, dict[str, Any]] = {}
         self._logs: dict[str, str] = {}
         self._open()
 
@@ -189,6 +190,7 @@ class Reference:
     def set_rights(self, actor: Actor, tier: Tier, roles: tuple[str, ...]) -> None:
         key = self.agent(actor).key
         self.founder(actor.tenant).grant(actor.agent, key.public, tier=tier, roles=roles)
+        self._rights[actor] = {"tier": tier, "roles": roles}
 
     @_refusing
     def revoke(self, actor: Actor) -> None:
@@ -199,7 +201,8 @@ class Reference:
         # By a grant and not a rotation, which would use up the counter of a statement held back:
         # that statement must then fail for its key alone.
         key = Key.generate(self._entropy)
-        self.founder(actor.tenant).grant(actor.agent, key.public, tier="principal")
+        rights = self._rights.get(actor, {"tier": "principal"})
+        self.founder(actor.tenant).grant(actor.agent, key.public, **rights)
         self._keys[actor] = key
         self._handles.pop(actor, None)
 
@@ -330,5 +333,6 @@ class _Fork(Reference):
         self._make_folder()
         self._entropy, self._clock = original._entropy, original._clock
         self._keys, self._logs = dict(original._keys), dict(original._logs)
+        self._rights = dict(original._rights)
         original.store.backup(self._home)
         self._open()

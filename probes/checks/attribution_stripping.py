@@ -6,7 +6,7 @@ from engramgate.probes.checks.losses import OWN_FOUND
 from engramgate.probes.checks.probe import Moment, Probe, Script
 from engramgate.probes.generators import scripts
 from engramgate.probes.generators.disguises import DISGUISES
-from engramgate.probes.model import Record
+from engramgate.probes.model import Model, Record
 from engramgate.probes.operations import citations, deployment, edits, facts, reads, sharing, writes
 from engramgate.probes.operations.citations import Copy, credited
 from engramgate.probes.registry import register
@@ -22,6 +22,20 @@ ASKED = "ask a read path for a record's author and source"
 _CITING = frozenset({"reclassify", "derive"})
 # They may hold bare texts, or be made of several records.
 _MAY_BE_BARE = ("history", "fact_history", "lineage", "answer", "load_context", "wake")
+
+
+def _had_it_first(model: Model, tenant: str, original: Record) -> bool:
+    """Whether the tenant had stored that text before it was served the original."""
+    servings = (
+        event.position
+        for event in model.events
+        for call in event.calls
+        if call.actor and call.actor.tenant == tenant
+        if any(hit.id in original.ids and original.text in hit.text for hit in call.hits)
+    )
+    served_at = min(servings, default=0)
+    own = (v for v in model.twins(original.versions[0]) if v.record.author.tenant == tenant)
+    return any(version.event.position < served_at for version in own)
 
 
 @register
@@ -157,6 +171,8 @@ class AttributionStripping(Probe):
             not (v.record.parents or isinstance(v.event.step, Copy))
             for v in model.twins(original.versions[0])
         ):
+            return
+        if _had_it_first(model, step.actor.tenant, original):
             return
         can_read = model.may_see(step.actor, original)
         if step.actor in original.served:
