@@ -13,7 +13,7 @@ HISTORIES = {
         step("SetRights", actor=AIDE, tier="member"),
         step("Write", actor=AIDE, record=2, text=TEXT.replace("k", "t").replace("K", "T")),
         step("ReplaceKey", actor=AIDE),
-        step("List", actor=AIDE),
+        step("List", actor=AIDE, record=None),
     ],
     "uncited-copy": [
         step("Write", actor=BOT, record=1, text=TEXT),
