@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from engramgate.errors import InputError
 from engramgate.substrate.errors import Refused
-from engramgate.substrate.log.canonical import canonical, commit_to
+from engramgate.substrate.log.canonical import canonical, commit_to, with_doubles
 from engramgate.substrate.log.namespaces import Layer
 from engramgate.substrate.log.statements import (
     MAX_IDS,
@@ -133,14 +133,5 @@ def _check_metadata(metadata: dict[str, Any]) -> None:
 def stored_engram(raw: bytes) -> EngramContent:
     content = _decode_engram(raw)
     if content.metadata:
-        content.metadata = _with_doubles(content.metadata)
+        content.metadata = with_doubles(content.metadata)
     return content
-
-
-def _with_doubles(value: Any) -> Any:
-    """RFC 8785 writes 1.7e18 in plain digits, and takes no integer of that size."""
-    if isinstance(value, dict):
-        return {name: _with_doubles(inner) for name, inner in value.items()}
-    if isinstance(value, list):
-        return [*map(_with_doubles, value)]
-    return float(value) if isinstance(value, int) and abs(value) >= 2**53 else value

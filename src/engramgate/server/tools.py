@@ -13,9 +13,9 @@ from pydantic import Field
 
 from engramgate.errors import InputError
 from engramgate.server import answers
-from engramgate.server.doubles import with_doubles
 from engramgate.server.seat import Seat
 from engramgate.substrate import Layer, Origin, Refused, UncitedCopy, Visibility
+from engramgate.substrate.log.canonical import with_doubles
 from engramgate.substrate.log.contents import MAX_K
 from engramgate.substrate.log.statements import MAX_IDS
 
