@@ -16,6 +16,7 @@ from engramgate.reports.audit_rows import (
 )
 from engramgate.reports.audit_wording import action
 from engramgate.substrate.bundle.reader import read_bundle
+from engramgate.substrate.bundle.trust import Trust
 from engramgate.substrate.log import statements as s
 from engramgate.substrate.log.identity import qnft
 from engramgate.substrate.log.namespaces import OPERATOR_TENANT
@@ -43,7 +44,7 @@ class History:
         self._tenant = ""
         self._names: dict[str, str] = {}
         self._sealed: dict[str, tuple[str, ...]] = {}
-        self.bundle = read_bundle(folder, vkey, since=since, on_entry=self._add)
+        self.bundle = read_bundle(folder, Trust.of(vkey), since=since, on_entry=self._add)
         if self.bundle.verification:
             self._add_texts()
             self._add_foreign()

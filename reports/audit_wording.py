@@ -44,6 +44,11 @@ def action(leaf: s.Leaf, names: Mapping[str, str]) -> str:
             return f"revoked the key of {names[revoked.agent]}"
         case s.Policy(body=policy):
             return f"opted the tenant {'in' if policy.opted_in else 'out'}"
+        case s.Federation(body=federation):
+            deed = "began" if federation.consents else "stopped"
+            return f"{deed} sharing with the operator engramgate/{federation.operator[:16]}"
+        case s.Succession():
+            return "passed the operator's key to its successor"
         case s.Reasoning(body=step):
             return "recorded its reasoning" + ", and the step that led to it" * bool(step.cause)
         case s.Read(body=read):

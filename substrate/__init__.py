@@ -11,15 +11,28 @@ from engramgate.substrate.agent import Agent
 from engramgate.substrate.bundle.matching import CitationMatch, match_citations
 from engramgate.substrate.bundle.reader import verify_bundle
 from engramgate.substrate.embedders import Embedder, HashingEmbedder, MiniLMEmbedder
-from engramgate.substrate.errors import Refused, StoreError, UncitedCopy
+from engramgate.substrate.errors import PeerError, Refused, StoreError, UncitedCopy
+from engramgate.substrate.federation.peering import Peer, Peers
 from engramgate.substrate.log.identity import Key
 from engramgate.substrate.log.namespaces import Layer
 from engramgate.substrate.log.statements import Submission
 from engramgate.substrate.log.verifier import Verification, verify_log
 from engramgate.substrate.log.visibility import Tier, Visibility
-from engramgate.substrate.records import Citation, Hit, Origin, Policies, Receipt, Resemblance
+from engramgate.substrate.records import (
+    Citation,
+    Failure,
+    Hit,
+    Hits,
+    Origin,
+    Policies,
+    Receipt,
+    Resemblance,
+)
 from engramgate.substrate.step import Step
 from engramgate.substrate.store import Substrate
+from engramgate.substrate.transport.listener import Listener
+from engramgate.substrate.witnessing.witness import Witness, WitnessedLog
+from engramgate.substrate.witnessing.witnesses import ListedWitness, Witnesses
 from engramgate.substrate.workspace import Context, Identity, Waking
 
 __all__ = [
@@ -28,13 +41,20 @@ __all__ = [
     "CitationMatch",
     "Context",
     "Embedder",
+    "Failure",
     "HashingEmbedder",
     "Hit",
+    "Hits",
     "Identity",
     "Key",
     "Layer",
+    "ListedWitness",
+    "Listener",
     "MiniLMEmbedder",
     "Origin",
+    "Peer",
+    "PeerError",
+    "Peers",
     "Policies",
     "Receipt",
     "Refused",
@@ -48,6 +68,9 @@ __all__ = [
     "Verification",
     "Visibility",
     "Waking",
+    "Witness",
+    "WitnessedLog",
+    "Witnesses",
     "match_citations",
     "verify_bundle",
     "verify_log",

@@ -23,9 +23,9 @@ from engramgate.substrate.keyfile import KeyFile
 from engramgate.substrate.log.identity import Key, check_name
 from engramgate.substrate.log.statements import MAX_IDS, Submission
 from engramgate.substrate.log.visibility import TIERS, Actor, Tier, Visibility
-from engramgate.substrate.records import Citation, Hit, Origin, Policies, Receipt, Resemblance
+from engramgate.substrate.records import Citation, Hit, Hits, Origin, Policies, Receipt, Resemblance
 from engramgate.substrate.signer import Signer
-from engramgate.substrate.step import Step
+from engramgate.substrate.step import Step, only_hit
 from engramgate.substrate.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -98,13 +98,14 @@ class Agent(Workspace):
         visibility: Visibility = "private",
         roles: Iterable[str] = (),
         independent: bool = False,
+        peers: bool = False,
     ) -> Receipt:
         """Derives one engram from several, which stay. Its readers see `reason` too."""
         parents = listed(ids, "ids")
         if not parents or not reason:
             raise InputError("a consolidation needs the engrams that it is made from, and a reason")
         for parent in parents:
-            if self.get(parent) is None:
+            if self.get(parent, peers=peers) is None:
                 raise Refused("parent", f"there is no engram {parent} to consolidate")
         return self._send(
             write_intent(text, visibility, roles, parents, reason=reason, independent=independent)
@@ -145,16 +146,18 @@ class Agent(Workspace):
         own_tenant: bool = False,
         tags: Iterable[str] = (),
         min_score: float | None = None,
-    ) -> builtins.list[Hit]:
+        peers: bool = False,
+    ) -> Hits:
         """The k nearest of all that this agent may see, in any tenant.
 
         Or of those alone that are its own tenant's, have all of `tags`, or reach `min_score`.
+        With `peers`, here and in the other reads, the request also goes to the listed operators.
         """
-        return [*self._send(search_intent(query, k, own_tenant, tags, min_score)).hits]
+        return self._hits(search_intent(query, k, own_tenant, tags, min_score, peers))
 
-    def get(self, id: str) -> Hit | None:
+    def get(self, id: str, *, peers: bool = False) -> Hit | None:
         """None for an engram that is missing and for one that is forbidden, alike."""
-        return next(iter(self._read("get", id=id)), None)
+        return only_hit(self._hits(read_intent("get", {"id": id}, peers=peers)))
 
     def list(self) -> builtins.list[Hit]:
         """All of its own tenant's engrams that this agent may see, oldest first."""
@@ -177,14 +180,17 @@ class Agent(Workspace):
         """The operator's notes on those of this tenant's engrams that this agent may know of."""
         return [*self._ask("resemblances")]
 
-    def lineage(self, id: str) -> nx.DiGraph[str]:
+    def lineage(self, id: str, *, peers: bool = False) -> nx.DiGraph[str]:
         """Edges run from an engram to what it `cited` or was `exposed-to`. It holds no texts."""
-        graph: nx.DiGraph[str] = self._ask("lineage", id=id)
+        [outcome] = self._signer.send([read_intent("lineage", {"id": id}, peers=peers)])
+        graph: nx.DiGraph[str] = outcome.answer
+        if peers:
+            graph.graph["failures"] = outcome.receipt.failures
         return graph
 
-    def origins(self, id: str) -> builtins.list[Hit]:
+    def origins(self, id: str, *, peers: bool = False) -> Hits:
         """The earliest of its ancestors that this agent may see, each with its `origin`."""
-        return self._read("origins", id=id)
+        return self._hits(read_intent("origins", {"id": id}, peers=peers))
 
     # What the tenant keeps
 
@@ -227,6 +233,16 @@ class Agent(Workspace):
 
     def opt_out(self) -> Receipt:
         return self._say("policy", {"opted_in": False})
+
+    def federate(self, peer: str) -> Receipt:
+        """Lets another operator's tenants read what this operator's other tenants may.
+
+        `peer` is its name in this store's list, or its verifier key.
+        """
+        return self._federation(peer, True)
+
+    def unfederate(self, peer: str) -> Receipt:
+        return self._federation(peer, False)
 
     def add_agent(
         self,
@@ -306,6 +322,14 @@ class Agent(Workspace):
     def _has_colleague(self, name: str) -> bool:
         found = self._signer.desk.actor_named(self.tenant_qnft, check_name(name, "the agent's"))
         return found is not None
+
+    def _federation(self, peer: str, consents: bool) -> Receipt:
+        operator = self._signer.desk.peer_key(peer)
+        return self._say("federation", {"operator": operator, "consents": consents})
+
+    def _hits(self, intent: Intent) -> Hits:
+        receipt = self._send(intent)
+        return Hits(receipt.hits, receipt.failures)
 
     def _say(self, type: str, body: dict[str, Any]) -> Receipt:
         return self._send(Intent(type, body))

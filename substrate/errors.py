@@ -20,19 +20,26 @@ class Refused(EngramgateError):
 class UncitedCopy(Refused):
     """A write copies other tenants' engrams, `missing`, and does not descend from them.
 
-    `position` counts from 0 to the text at fault, in a batch of so many.
+    `position` counts from 0 to the text at fault, in a batch of so many. With `peers`, some of
+    them are another operator's.
     """
 
-    def __init__(self, missing: Sequence[str], position: int = 0, batch: int = 1) -> None:
+    def __init__(
+        self, missing: Sequence[str], position: int = 0, batch: int = 1, peers: bool = False
+    ) -> None:
         which = "this text" if batch == 1 else f"text {position + 1} of {batch}"
         super().__init__(
             "uncited-copy",
             f"{which} copies what another tenant's agent wrote. If it is your own work, write it "
-            "as independent, and the resemblance is noted in your log. Otherwise get these, and "
-            f"add to its parents: {', '.join(missing)}",
+            "as independent, and the resemblance is noted in your log. Otherwise get these"
+            f"{' with peers' if peers else ''}, and add to its parents: {', '.join(missing)}",
         )
-        self.missing, self.position = tuple(missing), position
-        self.args = (self.missing, position, batch)
+        self.missing, self.position, self.peers = tuple(missing), position, peers
+        self.args = (self.missing, position, batch, peers)
+
+
+class PeerError(EngramgateError):
+    """An engram was not found, and a peer that may have it failed. The read is logged."""
 
 
 class StoreError(EngramgateError):

@@ -54,8 +54,11 @@ def fact_intent(
     return Intent("write", write.body | guards, (write.content or {}) | fact)
 
 
-def read_intent(op: str, request: dict[str, Any], step: str | None = None) -> Intent:
-    return Intent("read", {"op": op, "step": step}, request)
+def read_intent(
+    op: str, request: dict[str, Any], step: str | None = None, peers: bool = False
+) -> Intent:
+    asked = {} if peers is False else {"peers": peers}
+    return Intent("read", {"op": op, "step": step} | asked, request)
 
 
 def search_intent(
@@ -64,15 +67,18 @@ def search_intent(
     own_tenant: bool,
     tags: Iterable[str],
     min_score: float | None,
+    peers: bool,
     step: str | None = None,
 ) -> Intent:
+    if own_tenant and peers:
+        raise InputError("a search of its own tenant alone has nothing to ask of peers")
     narrowing = {
         "own_tenant": None if own_tenant is False else own_tenant,
         "tags": listed(tags, "tags") or None,
         "min_score": float(min_score) if isinstance(min_score, Real) else min_score,
     }
     asked = {name: value for name, value in narrowing.items() if value is not None}
-    return read_intent("search", {"query": query, "k": k} | asked, step)
+    return read_intent("search", {"query": query, "k": k} | asked, step, peers)
 
 
 def class_fields(visibility: str, roles: Iterable[str]) -> dict[str, Any]:

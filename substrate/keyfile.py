@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +20,16 @@ class _Stored(msgspec.Struct):
     secret_hex: str
     tenant: str | None = None
     agent: str | None = None
+
+
+def _keep_names_in(folder: Path) -> None:
+    """Or a power cut could take a key that a log already names. Not every system allows it."""
+    with suppress(OSError):
+        handle = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)
 
 
 @dataclass(frozen=True)
@@ -44,6 +55,7 @@ class KeyFile:
                     file.flush()
                     os.fsync(handle)
                 Path(draft).replace(path)
+                _keep_names_in(path.parent)
             finally:
                 Path(draft).unlink(missing_ok=True)
         except OSError as error:

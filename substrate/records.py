@@ -1,13 +1,14 @@
 """What the substrate hands back."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from engramgate.substrate.log.namespaces import Layer
 from engramgate.substrate.log.visibility import Visibility
 
 DAY_MS = 86_400_000
+FailureKind = Literal["unreachable", "declined", "refused", "incomplete", "unasked"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +23,10 @@ class Origin:
 
 @dataclass(frozen=True, slots=True)
 class Hit:
-    """An engram as a reader gets it. `id` is its QNFT; `score` is the cosine, in a search."""
+    """An engram as a reader gets it. `id` is its QNFT; `score` is the cosine, in a search.
+
+    For another operator's, `operator` is that peer's name here and `operator_key` its first key.
+    """
 
     id: str
     text: str
@@ -40,6 +44,36 @@ class Hit:
     key: str | None = None
     layer: Layer | None = None
     no_read: bool = False
+    operator: str | None = None
+    operator_key: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """A peer or a witness that gave no answer that could be used in full.
+
+    It was `unreachable` in time, it `declined`, its answer was `refused` as false, replayed or too
+    large, it left its answer `incomplete`, or it was `unasked`.
+    """
+
+    name: str
+    kind: FailureKind
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.reason}"
+
+
+class Hits(list[Hit]):
+    """A list of hits. It is `partial` if any peer is among its `failures`."""
+
+    def __init__(self, hits: Iterable[Hit] = (), failures: Iterable[Failure] = ()) -> None:
+        super().__init__(hits)
+        self.failures = tuple(failures)
+
+    @property
+    def partial(self) -> bool:
+        return bool(self.failures)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,13 +86,14 @@ class Receipt:
     time_ms: int
     repeated: bool = False
     hits: tuple[Hit, ...] = ()
+    failures: tuple[Failure, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class Citation:
     """Another tenant's agent named `engram` as a parent. Its query and its text are not here.
 
-    `citing_engram` is None for a step that only retrieved it.
+    `citing_engram` is None for a step that only retrieved it. `operator` is as in a `Hit`.
     """
 
     engram: str
@@ -69,6 +104,8 @@ class Citation:
     step: str | None
     time_ms: int
     citing_engram: str | None
+    operator: str | None = None
+    operator_key: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,11 +120,15 @@ class Resemblance:
 
 @dataclass(frozen=True, slots=True)
 class Policies:
-    """What a tenant has decided. `keeper` is the agent that writes its conventions."""
+    """What a tenant has decided. `keeper` is the agent that writes its conventions.
+
+    `federated` maps the first key of each operator that it shares with to that peer's name here.
+    """
 
     opted_in: bool
     retention_days: Mapping[Visibility, int] = field(hash=False)
     keeper: str | None
+    federated: Mapping[str, str | None] = field(default_factory=dict, hash=False)
 
 
 def tokens_in(key: str, text: str) -> int:

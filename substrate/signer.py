@@ -107,7 +107,7 @@ class Signer:
             body = body | {"roles": [], "sealed_roles": RolesBody(names, self._salts[names]).seal}
         if intent.content is not None:
             salt = self.entropy(32)
-            body = body | {"commitment": commit_to(canonical(content), salt)}
+            body = body | {"commitment": commit_to(canonical(intent.content), salt)}
         statement = {
             "v": 1,
             "log": self._tenant,

@@ -3,11 +3,19 @@
 from collections.abc import Iterable
 from typing import Self
 
+from engramgate.substrate.errors import PeerError
 from engramgate.substrate.intents import Intent, listed, read_intent, search_intent, write_intent
 from engramgate.substrate.log.namespaces import Layer
 from engramgate.substrate.log.visibility import Visibility
-from engramgate.substrate.records import Hit, Origin, Receipt
+from engramgate.substrate.records import Hit, Hits, Origin, Receipt
 from engramgate.substrate.signer import Signer
+
+
+def only_hit(hits: Hits) -> Hit | None:
+    """None must mean that there is none, and not that a peer failed."""
+    if hits.partial and not hits:
+        raise PeerError(f"a peer may have this engram: {'; '.join(map(str, hits.failures))}")
+    return next(iter(hits), None)
 
 
 class Step:
@@ -32,11 +40,12 @@ class Step:
         own_tenant: bool = False,
         tags: Iterable[str] = (),
         min_score: float | None = None,
-    ) -> list[Hit]:
-        return self._read(search_intent(query, k, own_tenant, tags, min_score, self.id))
+        peers: bool = False,
+    ) -> Hits:
+        return self._read(search_intent(query, k, own_tenant, tags, min_score, peers, self.id))
 
-    def get(self, id: str) -> Hit | None:
-        return next(iter(self._read(read_intent("get", {"id": id}, self.id))), None)
+    def get(self, id: str, *, peers: bool = False) -> Hit | None:
+        return only_hit(self._read(read_intent("get", {"id": id}, self.id, peers)))
 
     def write(
         self,
@@ -77,7 +86,7 @@ class Step:
         )
         return self._signer.store_fact(write, key, layer, importance, visibility, roles, no_read)
 
-    def _read(self, intent: Intent) -> list[Hit]:
-        hits = self._signer.send([intent])[0].receipt.hits
-        self._retrieved += [hit.id for hit in hits]
-        return list(hits)
+    def _read(self, intent: Intent) -> Hits:
+        receipt = self._signer.send([intent])[0].receipt
+        self._retrieved += [hit.id for hit in receipt.hits]
+        return Hits(receipt.hits, receipt.failures)

@@ -10,8 +10,11 @@ from typing import Literal, Self
 from engramgate.errors import InputError
 from engramgate.substrate.agent import Agent
 from engramgate.substrate.bundle import writer
+from engramgate.substrate.bundle.selection import checkpoint_of
 from engramgate.substrate.embedders import Embedder, unit_vectors
 from engramgate.substrate.errors import Refused
+from engramgate.substrate.federation.asking import Asker
+from engramgate.substrate.federation.peering import Peers
 from engramgate.substrate.index.embedded import EmbeddedChroma
 from engramgate.substrate.index.partitions import Chroma, ExactLimits, Index
 from engramgate.substrate.intents import Intent, listed
@@ -23,16 +26,26 @@ from engramgate.substrate.log.identity import Entropy, Key, check_name, qnft, wo
 from engramgate.substrate.log.namespaces import OPERATOR_TENANT, OPERATORS, Layer, parse_key
 from engramgate.substrate.log.statements import Submission
 from engramgate.substrate.log.visibility import Actor
-from engramgate.substrate.operator import embedding, published, reading, reembedding, retention
+from engramgate.substrate.operator import (
+    embedding,
+    published,
+    reading,
+    reembedding,
+    retention,
+    rotation,
+)
 from engramgate.substrate.operator.clock import Clock
 from engramgate.substrate.operator.local_desk import LocalDesk
 from engramgate.substrate.operator.parts import Parts
-from engramgate.substrate.records import Hit, Receipt
+from engramgate.substrate.records import Failure, Hit, Receipt
 from engramgate.substrate.signer import Signer
 from engramgate.substrate.storage import logs
+from engramgate.substrate.storage.keys import KeyRing
 from engramgate.substrate.storage.logs import StoredLog
 from engramgate.substrate.storage.sqlite import folder
 from engramgate.substrate.storage.sqlite.backup import back_up
+from engramgate.substrate.transport.client import Client
+from engramgate.substrate.witnessing.witnesses import Witnesses
 
 
 class Substrate:
@@ -49,6 +62,8 @@ class Substrate:
 
     With `read_only`, an existing store is opened beside its writer, for `tenants`, `export_log`,
     `export_bundle`, `checkpoint` and `vkey`. A search is logged, so it is refused like a write.
+
+    `peers` and `witnesses` are its dealings with other operators and with outside witnesses.
     """
 
     def __init__(
@@ -76,7 +91,7 @@ class Substrate:
             if read_only:
                 self._db = db = folder.open_read_only(home, cleanup)
                 with db.transaction(write=False):
-                    self._operator = folder.operator_key(db, self._entropy)
+                    self._keys = KeyRing(db, home / folder.OPERATOR_KEY, self._entropy)
             else:
                 server = None
                 if index_url is not None:
@@ -86,18 +101,27 @@ class Substrate:
                 self._db = db = folder.open_database(home, cleanup, shared=shared)
                 with db.transaction():
                     embedder, space = embedding.chosen(db, embedder)
-                    self._operator = folder.operator_key(db, self._entropy)
+                    self._keys = KeyRing(db, home / folder.OPERATOR_KEY, self._entropy)
+                    self._keys.settle()
                 chroma: Chroma | None = None if shared else EmbeddedChroma(home / folder.INDEX)
                 if server:
-                    chroma = served.ServedChroma(server, self._operator.public, home)
+                    chroma = served.ServedChroma(server, self._keys.identity, home)
                 index = Index(db, space, chroma, limits)
                 cleanup.callback(index.close)
-                parts = Parts(db, index, self._operator, embedder, self._clock)
+                parts = Parts(db, index, self._keys, embedder, self._clock)
+            cleanup.callback((client := Client()).close)
+            self._desk = desk = LocalDesk(db, parts, str(home), Asker(client).ask)
+            self.peers = Peers(db, lambda: desk.parts, client)
+            self.witnesses = Witnesses(
+                db, self._keys, client, self._log, lambda: desk.parts, read_only
+            )
+            if parts:
+                self.peers._open()
             self._cleanup = cleanup.pop_all()
-        self._desk = LocalDesk(db, parts, str(home))
 
     def close(self) -> None:
-        self._db.close()  # first, as it waits for a call that another thread has under way
+        self.peers._close()
+        self._db.close()  # before the rest, as it waits for another thread's call
         self._cleanup.close()
 
     def __enter__(self) -> Self:
@@ -114,7 +138,7 @@ class Substrate:
         """Founds a tenant, opted out, and returns its first principal."""
         check_name(name, "the tenant's")
         check_name(principal, "the principal's")
-        operator = self._operator.public
+        operator = self._keys.identity
         log = qnft(name, operator, "")
         founder = Actor(qnft(principal, log, ""), log, principal, "", None, "principal")
         signer = Signer(self._desk, founder, key or Key.generate(self._entropy), self._entropy)
@@ -183,9 +207,9 @@ class Substrate:
             raise InputError(
                 f"the operator's keys start with embryo: or bootstrap:, unlike {fact!r}"
             )
-        key = workspace_key(self._operator)
         with self._desk.turn("operator", take=True):
             with self._db.transaction(write=False):
+                key = workspace_key(self._keys.current().key)
                 tenant = logs.tenant_named(self._db, OPERATOR_TENANT)
             if tenant is None:
                 self.create_tenant(OPERATOR_TENANT, principal="operator", key=key)
@@ -226,14 +250,24 @@ class Substrate:
 
     @property
     def vkey(self) -> str:
-        """The operator's public key, in signed-note's format. It verifies every log here."""
-        return str(VerifierKey.of(self._operator))
+        """The operator's first public key, in signed-note's format. It verifies every log here."""
+        return str(VerifierKey.of(self._keys.identity))
+
+    @property
+    def current_vkey(self) -> str:
+        """The key that signs today, which a witness must trust. It is `vkey` until a rotation."""
+        with self._db.transaction(write=False):
+            return str(self._keys.current().line.current)
+
+    def rotate_operator_key(self) -> str:
+        """Makes a new key, logs that in every log and destroys the old. Returns `current_vkey`."""
+        return str(rotation.rotate(self._desk.parts, Key.generate(self._entropy)).current)
 
     def checkpoint(self, tenant: str) -> str:
         """A signed note over the tenant's log as it stands. Keep it somewhere else."""
         with self._db.transaction(write=False):
             log = self._log(tenant)
-            return writer.checkpoint_of(log, log.size, self._operator)
+            return checkpoint_of(log, log.size, self._keys.current())
 
     def export_log(self, tenant: str) -> Iterator[bytes]:
         """The leaves of the tenant's log as it stands at this call, byte for byte."""
@@ -248,12 +282,15 @@ class Substrate:
         *,
         open_texts: Iterable[str] = (),
         open_all: bool = False,
-    ) -> None:
-        """Writes what `verify_bundle` checks. `open_texts` are ids of its engrams and steps."""
-        with self._db.transaction(write=False):
-            log = self._log(tenant)
+    ) -> list[Failure]:
+        """Writes what `verify_bundle` checks. `open_texts` are ids of its engrams and steps.
+
+        The listed witnesses are asked to cosign it. Returns those that did not.
+        """
         opened = None if open_all else listed(open_texts, "open_texts")
-        writer.write_bundle(self._db, log, self._operator, Path(folder), opened)
+        snapshot, failures = self.witnesses._snapshot(tenant)
+        writer.write_bundle(self._db, snapshot, Path(folder), opened)
+        return failures
 
     # For the pattern monitor
 

@@ -1,19 +1,21 @@
 """A bundle's files, and their records."""
 
+from collections.abc import Mapping
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta
 
-from engramgate.substrate.log.statements import MAX_LEAF_BYTES, Count, Hash, Record
+from engramgate.substrate.log.statements import MAX_LEAF_BYTES, Count, Hash, Record, Successors
 
-FORMATS = (1, 2)  # they differ only in the entries that the log may have
+FORMATS = (1, 2)  # the second only adds to the first
 MANIFEST = "manifest"
 ENTRIES = "entries.jsonl"
 CHECKPOINT = "checkpoint"
 VKEY = "operator.vkey"
 TEXTS = "texts.jsonl"
 FOREIGN = "foreign.jsonl"
+WITNESSED = "witnessed.jsonl"  # only where there is something to put in it
 FILES = (MANIFEST, ENTRIES, CHECKPOINT, VKEY, TEXTS, FOREIGN)
 
 MAGIC = "engramgate bundle "
@@ -27,6 +29,14 @@ class OpenedText(Record):
 
 
 class ForeignLog(Record, tag="log", tag_field="kind"):
+    """For a peer's tenant, `operator` is that peer's first key, and `successors` its line then."""
+
+    checkpoint: str
+    operator: Hash | None = None
+    successors: Successors = ()
+
+
+class Witnessed(Record):
     checkpoint: str
 
 
@@ -36,7 +46,7 @@ class ForeignEntry(Record, tag="entry", tag_field="kind"):
 
 
 def manifest_text(
-    origin: str, size: int, texts_sha256: str, foreign_sha256: str, format: int = FORMATS[-1]
+    origin: str, size: int, sha256_by_file: Mapping[str, str], format: int = FORMATS[-1]
 ) -> str:
-    files = f"{TEXTS} {texts_sha256}\n{FOREIGN} {foreign_sha256}\n"
+    files = "".join(f"{name} {digest}\n" for name, digest in sha256_by_file.items())
     return f"{MAGIC}{format}\nlog {origin} {size}\n{files}"

@@ -3,20 +3,25 @@
 1. what one shows of the other's log is that log, and not a second one under its name;
 2. what one was served of the other's was open to it then, by the other's own log;
 3. each notice has its citation, and each citation its notice.
+
+Two operators have two clocks, and a notice between them may still be on its way.
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, zip_longest
+from pathlib import Path
 from typing import NamedTuple
 
 from engramgate.errors import InputError
-from engramgate.substrate.bundle.reader import read_bundle
+from engramgate.substrate.bundle.reader import origin_of, read_bundle
 from engramgate.substrate.bundle.sharing import Sharing, Span
+from engramgate.substrate.bundle.trust import Trust
 from engramgate.substrate.log import merkle
 from engramgate.substrate.log import statements as s
 from engramgate.substrate.log.canonical import canonical_record
+from engramgate.substrate.log.messages import SKEW_MS
 from engramgate.substrate.log.rules import Admitted
 
 
@@ -63,14 +68,17 @@ class _Serving(NamedTuple):
 
 
 class _Side:
-    def __init__(self, folder: str | os.PathLike[str], vkey: str) -> None:
+    """`peer` is the first key of the other side's operator, if that is not this side's."""
+
+    def __init__(self, folder: str | os.PathLike[str], trust: Trust, peer: str | None) -> None:
+        self.skew_ms = SKEW_MS if peer else 0
         self.cites: dict[_Claim, int] = {}  # to its time
         self.notices: list[tuple[str, int, _Claim]] = []
         self.servings: list[_Serving] = []
-        self.sharing = Sharing()
+        self.sharing = Sharing(peer)
         self.hashes: list[bytes] = []
         self.ends_ms = 0
-        self.bundle = read_bundle(folder, vkey, on_entry=self._note, keep_texts=False)
+        self.bundle = read_bundle(folder, trust, on_entry=self._note, keep_texts=False)
         self.name, self.qnft = repr(self.bundle.tenant), self.bundle.tenant_qnft
 
     def _note(self, leaf: s.Leaf, admitted: Admitted) -> None:
@@ -96,10 +104,21 @@ class _Side:
 
 
 def match_citations(
-    folder: str | os.PathLike[str], other: str | os.PathLike[str], vkey: str
+    folder: str | os.PathLike[str],
+    other: str | os.PathLike[str],
+    vkey: str,
+    *,
+    peer_keys: Iterable[str] = (),
 ) -> CitationMatch:
-    """Verifies both bundles, then matches in both directions."""
-    one, two = _Side(folder, vkey), _Side(other, vkey)
+    """Verifies both bundles, then matches in both directions. `other` may be of a peer's tenant."""
+    trust, origin = Trust.of(vkey, peer_keys), origin_of(Path(other))
+    peers = (key for key in trust.peers if key.name != trust.key.name)
+    if peer := next((key for key in peers if origin.startswith(key.origin(""))), None):
+        one = _Side(folder, trust, peer.public.hex())
+        home = one.bundle.line.first if one.bundle.line else trust.key
+        two = _Side(other, Trust(peer, (home, *trust.peers)), home.public.hex())
+    else:
+        one, two = _Side(folder, trust, None), _Side(other, trust, None)
     for side, path in ((one, folder), (two, other)):
         if not side.bundle.verification:
             return CitationMatch(False, reason=f"in {path}, {side.bundle.verification}")
@@ -142,13 +161,14 @@ def _unconsented(reader: _Side, owner: _Side) -> Iterator[str]:
                 continue
             elif not (span := _span_of(read, spans or [])):
                 yield f"{served}, which by its own log {owner.name} was not sharing then"
-            elif span.closed and span.closed.time_ms < read.time_ms:
+            elif span.closed and span.closed.time_ms + owner.skew_ms < read.time_ms:
                 yield f"{served} after {owner.name} withdrew it, unless the clock was set back"
 
 
 def _is_later(read: _Serving, owner: _Side) -> bool:
     """Whether the consent may stand after the end of the owner's bundle."""
-    return read.time_ms >= owner.ends_ms and (read.size is None or read.size > len(owner.hashes))
+    is_beyond = read.size is None or read.size > len(owner.hashes)
+    return is_beyond and read.time_ms + owner.skew_ms >= owner.ends_ms
 
 
 def _span_of(read: _Serving, spans: list[Span]) -> Span | None:
@@ -191,9 +211,11 @@ def _match(citer: _Side, owner: _Side) -> CitationMatch:
         else:
             return CitationMatch(False, reason=f"{told} no citation by {citer.name}")
     for claim, time_ms in waiting.items():
-        if _needs_no_notice(owner.sharing, claim.cited, time_ms, noticed.get(claim.cited, 0)):
+        is_at_once = not owner.skew_ms  # one operator commits a notice with its citation
+        told_at = noticed.get(claim.cited, 0)
+        if is_at_once and _needs_no_notice(owner.sharing, claim.cited, time_ms, told_at):
             continue
-        if time_ms < owner.ends_ms or claim.seq <= last_noticed:
+        if (is_at_once and time_ms < owner.ends_ms) or claim.seq <= last_noticed:
             reason = (
                 f"entry {claim.seq} of {citer.name} cites {owner.name}, whose log has no notice"
             )

@@ -1,18 +1,21 @@
-"""Verifies a bundle as it streams by, trusting only the key that it is given.
+"""Verifies a bundle as it streams by, trusting only the keys that it is given.
 
 In this order:
   1. the checkpoints and every entry, as verifier.py lists;
-  2. alongside, each opened text against its entry's commitment (commitment);
-  3. each excerpt of another tenant's log, by its inclusion proofs and the same rules (proof);
+  2. alongside, each opened text against its entry's commitment (commitment), and each earlier
+     cosigned checkpoint against the entries before it (history, witness);
+  3. each excerpt of another tenant's log, by its operator's key (peer), its inclusion proofs and
+     the same rules (proof);
   4. each foreign parent has its author and its owner's consent among those excerpts (consent);
-  5. the operator's manifest covers the texts and the excerpts (manifest).
+  5. the operator's manifest covers the texts and the excerpts (manifest);
+  6. a quorum of the given witnesses has cosigned the whole log (witness).
 """
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,17 +24,22 @@ import msgspec
 from engramgate.errors import InputError
 from engramgate.substrate.bundle import layout
 from engramgate.substrate.bundle.foreign import Excerpt, ForeignParent
+from engramgate.substrate.bundle.trust import Trust
+from engramgate.substrate.bundle.witnessed import WitnessCheck
 from engramgate.substrate.errors import Refused
 from engramgate.substrate.log import rules
 from engramgate.substrate.log import statements as s
 from engramgate.substrate.log.canonical import commit_to
 from engramgate.substrate.log.checkpoints import MAX_NOTE, VerifierKey, open_note
+from engramgate.substrate.log.cosignatures import Cosignature
+from engramgate.substrate.log.succession import Line
 from engramgate.substrate.log.verifier import LogCheck, Verification
 
 T = TypeVar("T")
 OnEntry = Callable[[s.Leaf, rules.Admitted], None]
 
 _TEXT = msgspec.json.Decoder(layout.OpenedText)
+_WITNESSED = msgspec.json.Decoder(layout.Witnessed)
 _CONTENT = msgspec.json.Decoder(dict[str, Any])
 _FOREIGN: msgspec.json.Decoder[layout.ForeignLog | layout.ForeignEntry] = msgspec.json.Decoder(
     layout.ForeignLog | layout.ForeignEntry
@@ -40,8 +48,14 @@ _FOREIGN: msgspec.json.Decoder[layout.ForeignLog | layout.ForeignEntry] = msgspe
 
 @dataclass
 class CheckedBundle:
-    """Unless `verification.ok`, nothing else here is to be believed."""
+    """Unless it `is_sound`, nothing here but `verification` is to be believed.
 
+    A sound bundle still fails if too few witnesses have cosigned all of it. `operators` maps the
+    peers' tenants that it was served from to those peers' first keys. `cosignatures` and
+    `claimed_witnesses` are as in `WitnessCheck`.
+    """
+
+    is_sound: bool = False
     verification: Verification = field(default_factory=lambda: Verification(False, 0))
     tenant: str = ""
     tenant_qnft: str = ""
@@ -49,24 +63,39 @@ class CheckedBundle:
     texts: dict[str, dict[str, Any]] = field(default_factory=dict)
     foreign: dict[str, ForeignParent] = field(default_factory=dict)
     excerpts: list[Excerpt] = field(default_factory=list)
+    line: Line | None = None
+    operators: dict[str, str] = field(default_factory=dict)
+    cosignatures: list[Cosignature] = field(default_factory=list)
+    claimed_witnesses: dict[str, int] = field(default_factory=dict)
 
 
 def verify_bundle(
-    folder: str | os.PathLike[str], vkey: str, *, since: str | None = None
+    folder: str | os.PathLike[str],
+    vkey: str,
+    *,
+    since: str | None = None,
+    peer_keys: Iterable[str] = (),
+    witnesses: Iterable[str] = (),
+    quorum: int | None = None,
 ) -> Verification:
-    """`vkey` is the operator's key, and `since` an earlier checkpoint, both from elsewhere."""
-    return read_bundle(folder, vkey, since=since, keep_texts=False).verification
+    """`vkey` is the operator's key, and `since` an earlier checkpoint, both from elsewhere.
+
+    `peer_keys` must have the first key of each operator that the tenant cites. Of `witnesses`, a
+    `quorum` must have cosigned the whole log: by default, all.
+    """
+    trust = Trust.of(vkey, peer_keys, witnesses, quorum)
+    return read_bundle(folder, trust, since=since, keep_texts=False).verification
 
 
 def read_bundle(
     folder: str | os.PathLike[str],
-    vkey: str,
+    trust: Trust,
     *,
     since: str | None = None,
     on_entry: OnEntry | None = None,
     keep_texts: bool = True,
 ) -> CheckedBundle:
-    reader = _Reader(Path(folder), VerifierKey.parse(vkey), on_entry, keep_texts)
+    reader = _Reader(Path(folder), trust, on_entry, keep_texts)
     try:
         reader.bundle.verification = reader.check(since)
     except Refused as refusal:
@@ -77,39 +106,59 @@ def read_bundle(
     return reader.bundle
 
 
+def origin_of(folder: Path) -> str:
+    """What the bundle says of itself, unverified. It is empty if that cannot be read."""
+    with suppress(OSError):
+        if (path := folder / layout.CHECKPOINT).is_file():
+            with path.open("rb") as file:
+                return file.readline(MAX_NOTE).decode(errors="replace")
+    return ""
+
+
 class _Reader:
     def __init__(
-        self, folder: Path, key: VerifierKey, on_entry: OnEntry | None, keep_texts: bool
+        self, folder: Path, trust: Trust, on_entry: OnEntry | None, keep_texts: bool
     ) -> None:
         self.bundle = CheckedBundle()
         self.passed = 0
         self.seq: int | None = None  # the entry under check
-        self._folder, self._key, self._on_entry, self._keep_texts = (
-            folder,
-            key,
-            on_entry,
-            keep_texts,
-        )
-        self._digests = {name: hashlib.sha256() for name in (layout.TEXTS, layout.FOREIGN)}
+        self._folder, self._trust, self._key = folder, trust, trust.key
+        self._on_entry, self._keep_texts = on_entry, keep_texts
+        covered = [layout.TEXTS, layout.FOREIGN]
+        covered += [layout.WITNESSED] * os.path.lexists(folder / layout.WITNESSED)
+        self._digests = {name: hashlib.sha256() for name in covered}
         self._cited: dict[str, tuple[int, str]] = {}  # foreign parent: first citing entry, owner
+        self._operators: dict[str, str | None] = {}  # of each tenant that it was served from
+        self._lines_of_peers: dict[str, Line] = {}
 
     def check(self, since: str | None) -> Verification:
         manifest, format = self._manifest()
         self.bundle.checkpoint = self._note(layout.CHECKPOINT)
         log = LogCheck(self._key, self.bundle.checkpoint, since)
-        unopened = self._check_entries(log)
+        witnessed = WitnessCheck(self._trust.quorum, self._witnessed())
+        unopened = self._check_entries(log, witnessed)
         verdict = log.finish()
+        witnessed.finish(self.bundle.checkpoint, log)
         if unopened is not None:
             raise Refused("commitment", f"an opened text names entry {unopened.seq}, out of turn")
-        self._check_foreign()
-        texts, foreign = (digest.hexdigest() for digest in self._digests.values())
-        expected = layout.manifest_text(
-            self._key.origin(log.state.tenant), self.passed, texts, foreign, format
-        )
+        self._check_foreign(log.line)
+        digests = {name: digest.hexdigest() for name, digest in self._digests.items()}
+        expected = layout.manifest_text(log.checkpoint().origin, self.passed, digests, format)
         with _within("manifest", layout.MANIFEST):
-            if open_note(manifest, self._key) != expected:
+            if open_note(manifest, log.line.current) != expected:
                 raise Refused("", "texts or proofs were added or removed since the export")
+        bundle = self.bundle
+        bundle.is_sound, bundle.line = True, log.line
+        bundle.cosignatures, bundle.claimed_witnesses = witnessed.cosignatures, witnessed.claimed
+        size, time_ms = self._trust.quorum.reach(witnessed.cosignatures)
+        verdict = replace(verdict, witnessed=size, witnessed_ms=time_ms)
+        if reason := witnessed.shortfall():
+            return replace(verdict, ok=False, rule="witness", reason=reason)
         return verdict
+
+    def _witnessed(self) -> Iterator[str]:
+        for line in self._lines(layout.WITNESSED) if layout.WITNESSED in self._digests else ():
+            yield _decoded(_WITNESSED, line, layout.WITNESSED).checkpoint
 
     def _manifest(self) -> tuple[str, int]:
         if not any((self._folder / name).exists() for name in (layout.MANIFEST, layout.ENTRIES)):
@@ -124,7 +173,7 @@ class _Reader:
             f"this is an {first[:40]!r}; this release reads up to format {layout.FORMATS[-1]}"
         )
 
-    def _check_entries(self, log: LogCheck) -> layout.OpenedText | None:
+    def _check_entries(self, log: LogCheck, witnessed: WitnessCheck) -> layout.OpenedText | None:
         """Returns the first opened text that met no entry."""
         texts = (_decoded(_TEXT, line, layout.TEXTS) for line in self._lines(layout.TEXTS))
         text, self.seq = next(texts, None), 0
@@ -135,17 +184,28 @@ class _Reader:
                     for parent in write.parent_chain:
                         if owner := log.state.served_from(parent):
                             self._cited.setdefault(parent, (leaf.chain_seq, owner))
+                case s.Read() if leaf.sizes or leaf.peers:
+                    self._check_operators(leaf)
                 case s.Genesis(body=genesis):
                     self.bundle.tenant, self.bundle.tenant_qnft = genesis.name, log.state.tenant
             if text is not None and text.seq == leaf.chain_seq:
                 self._check_text(text, leaf.statement, admitted.id)
                 self.seq = None
                 text = next(texts, None)
+            self.seq = None
+            witnessed.follow(log)
             if self._on_entry:
                 self._on_entry(leaf, admitted)
             self.seq = self.passed = self.passed + 1
         self.seq = None
         return text
+
+    def _check_operators(self, read: s.Leaf) -> None:
+        named = read.operator_by_owner()
+        for owner in read.other_owners():
+            if self._operators.setdefault(owner, named.get(owner)) != named.get(owner):
+                raise Refused("served", f"the tenant {owner} stands under two operators")
+        self.bundle.operators |= named
 
     def _check_text(self, text: layout.OpenedText, statement: s.Statement, qnft: str) -> None:
         content = bytes(text.content)
@@ -161,13 +221,15 @@ class _Reader:
         if self._keep_texts:
             self.bundle.texts[qnft] = opened
 
-    def _check_foreign(self) -> None:
+    def _check_foreign(self, own: Line) -> None:
         excerpts = self.bundle.excerpts
         for number, line in enumerate(self._lines(layout.FOREIGN), 1):
             record = _decoded(_FOREIGN, line, place := f"line {number} of {layout.FOREIGN}")
+            if isinstance(record, layout.ForeignLog):
+                signer = self._peer(record, own) if record.operator else own
             with _within("proof", place):
                 if isinstance(record, layout.ForeignLog):
-                    excerpts.append(Excerpt(record.checkpoint, self._key))
+                    excerpts.append(Excerpt(record.checkpoint, signer, own.identity))
                     if len(excerpts) > len(self._cited):
                         raise Refused("", "there are more excerpts than foreign parents")
                 elif excerpts:
@@ -176,10 +238,23 @@ class _Reader:
                     raise Refused("", "an entry comes before its log's checkpoint")
         shared = {id: parent for excerpt in excerpts for id, parent in excerpt.shared.items()}
         for engram, (seq, owner) in self._cited.items():
-            if engram not in shared or shared[engram].tenant_qnft != owner:
+            found, operator = shared.get(engram), self.bundle.operators.get(owner)
+            if found is None or (found.tenant_qnft, found.operator) != (owner, operator):
                 self.seq = seq
                 raise Refused("consent", f"nothing shows who wrote and shared its parent {engram}")
-            self.bundle.foreign[engram] = shared[engram]
+            self.bundle.foreign[engram] = found
+
+    def _peer(self, record: layout.ForeignLog, own: Line) -> Line:
+        """Each excerpt has the peer's line as it was then. Together they must be one line."""
+        assert record.operator is not None
+        key = VerifierKey.of(record.operator)
+        if key not in self._trust.peers or key == own.first:
+            raise Refused("peer", f"it cites the operator {key.name}, whose key was not given")
+        longest = self._lines_of_peers.get(record.operator, Line(key))
+        if record.successors != longest.successors[: len(record.successors)]:
+            with _within("peer", key.name):
+                self._lines_of_peers[record.operator] = longest.followed_to(record.successors)
+        return Line(key, record.successors)
 
     def _file(self, name: str) -> Path:
         if not (path := self._folder / name).is_file():  # nor a pipe or a device, which never end

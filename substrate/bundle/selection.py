@@ -1,13 +1,26 @@
 """Chooses the fewest entries of another tenant's log that show an engram's author and consent."""
 
+from engramgate.substrate.bundle.layout import ForeignEntry
+from engramgate.substrate.errors import Refused
+from engramgate.substrate.log import merkle
 from engramgate.substrate.log import statements as s
+from engramgate.substrate.log.checkpoints import Checkpoint
+from engramgate.substrate.log.succession import Signatory
 from engramgate.substrate.storage.logs import StoredLog
 
 
+def checkpoint_of(log: StoredLog, size: int, operator: Signatory) -> str:
+    origin = operator.line.first.origin(log.tenant)
+    return operator.sign_note(Checkpoint(origin, size, merkle.root(size, log.node)).text)
+
+
 class Selection:
-    def __init__(self, log: StoredLog) -> None:
-        self.chosen: set[int] = {0}  # the genesis, which names the tenant
-        self._log = log
+    """Refuses to grow beyond `limit` entries."""
+
+    def __init__(self, log: StoredLog, limit: float = float("inf")) -> None:
+        self._chosen: set[int] = {0}  # the genesis, which names the tenant
+        self._log, self._limit = log, limit
+        self._read: dict[int, tuple[bytes, s.Leaf]] = {}
 
     def add_engram(self, engram: str, written: int, size: int) -> None:
         """Its write, its changes of class, and the opt-in, as they stood in a log of that size."""
@@ -16,10 +29,29 @@ class Selection:
         assert isinstance(last, s.Write | s.Reclassification)
         if last.body.visibility_class == "network-public":
             history += map(self._leaf, self._log.decisions("", size)[:1])
+        self._add(history)
+
+    def add_consent(self, operator: str) -> None:
+        """The tenant's last decision on sharing with that operator."""
+        self._add([self._leaf(self._log.consented_at(operator))])
+
+    def excerpt(self, operator: Signatory) -> tuple[str, list[ForeignEntry]]:
+        """A checkpoint, and the chosen entries with their proofs in it."""
+        size = max(self._chosen) + 1  # a later checkpoint would tell how busy the tenant has been
+        entries = [
+            ForeignEntry(
+                self._entry(seq)[0].decode(),
+                tuple(node.hex() for node in merkle.inclusion_proof(seq, size, self._log.node)),
+            )
+            for seq in sorted(self._chosen)
+        ]
+        return checkpoint_of(self._log, size, operator), entries
+
+    def _add(self, history: list[s.Leaf]) -> None:
         while history:
             leaf = history.pop()
-            if leaf.chain_seq not in self.chosen:
-                self.chosen.add(leaf.chain_seq)
+            if leaf.chain_seq not in self._chosen:
+                self._chosen.add(leaf.chain_seq)
                 history += self._authority(leaf)
 
     def _authority(self, signed: s.Leaf) -> list[s.Leaf]:
@@ -32,4 +64,12 @@ class Selection:
         return found
 
     def _leaf(self, seq: int) -> s.Leaf:
-        return s.parse_leaf(self._log.leaves(seq, seq + 1)[0])
+        return self._entry(seq)[1]
+
+    def _entry(self, seq: int) -> tuple[bytes, s.Leaf]:
+        if seq not in self._read:
+            if len(self._read) >= self._limit:
+                raise Refused("proof", f"the proof would need more than {self._limit} entries")
+            [raw] = self._log.leaves(seq, seq + 1)
+            self._read[seq] = raw, s.parse_leaf(raw)
+        return self._read[seq]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from engramgate.substrate.log import statements as s
-from engramgate.substrate.log.visibility import PUBLIC, STRANGER, Label, Visibility, may_read
+from engramgate.substrate.log.visibility import PUBLIC, Label, Visibility, may_cross
 
 
 class Moment(NamedTuple):
@@ -25,9 +25,13 @@ class Span:
 
 
 class Sharing:
-    """Takes the entries of a log that obeys the rules."""
+    """Takes the entries of a log that obeys the rules.
 
-    def __init__(self) -> None:
+    With `peer`, an operator's first key, it is about that operator's tenants.
+    """
+
+    def __init__(self, peer: str | None = None) -> None:
+        self._peer, self._consents = peer, peer is None
         self.spans: dict[str, list[Span]] = {}  # of every engram that it wrote
         self.erased: dict[str, Moment] = {}
         self._public: dict[str, Visibility] = {}
@@ -43,12 +47,18 @@ class Sharing:
                 self._classify(change.engram, change.visibility_class, now)
             case s.Policy(body=policy):
                 self._opted_in = policy.opted_in
-                for engram, visibility in list(self._public.items()):
-                    self._classify(engram, visibility, now)
+                self._classify_all(now)
+            case s.Federation(body=federation) if federation.operator == self._peer:
+                self._consents = federation.consents
+                self._classify_all(now)
             case s.Erasure() | s.Expiry() as erasure:
                 self._erase(erasure.body.engrams, now)
             case s.TenantErasure():
                 self._erase(self.spans.keys() - self.erased.keys(), now)
+
+    def _classify_all(self, now: Moment) -> None:
+        for engram, visibility in list(self._public.items()):
+            self._classify(engram, visibility, now)
 
     def _erase(self, engrams: Iterable[str], now: Moment) -> None:
         for engram in engrams:
@@ -59,7 +69,7 @@ class Sharing:
         self._public.pop(engram, None)
         if visibility in PUBLIC:
             self._public[engram] = visibility
-        is_open = may_read(STRANGER, Label("owner", "author", visibility), self._opted_in)
+        is_open = may_cross(Label("owner", "author", visibility), self._opted_in, self._consents)
         spans = self.spans[engram]
         was_open = bool(spans) and spans[-1].closed is None
         if is_open and not was_open:

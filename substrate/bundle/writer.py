@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import msgspec
 
@@ -14,11 +14,9 @@ from engramgate.errors import InputError
 from engramgate.substrate import drafts
 from engramgate.substrate.bundle import layout
 from engramgate.substrate.bundle.selection import Selection
-from engramgate.substrate.log import merkle
 from engramgate.substrate.log.canonical import canonical_record
-from engramgate.substrate.log.checkpoints import Checkpoint, VerifierKey, sign_note
-from engramgate.substrate.log.identity import Key
-from engramgate.substrate.storage import evidence, logs
+from engramgate.substrate.log.succession import Signatory
+from engramgate.substrate.storage import copies, evidence, logs
 from engramgate.substrate.storage.database import Database
 from engramgate.substrate.storage.logs import StoredLog
 
@@ -27,9 +25,13 @@ _DRAFT = ".draft-"
 _MODE = 0o666  # less the umask, as for any new file
 
 
-def checkpoint_of(log: StoredLog, size: int, operator: Key) -> str:
-    origin = VerifierKey.of(operator).origin(log.tenant)
-    return Checkpoint(origin, size, merkle.root(size, log.node)).signed_by(operator)
+class Snapshot(NamedTuple):
+    """A log as it stood, its operator then, its checkpoint, and earlier ones that were cosigned."""
+
+    log: StoredLog
+    operator: Signatory
+    checkpoint: str
+    witnessed: list[str]
 
 
 def leaves_of(db: Database, log: StoredLog) -> Iterator[bytes]:
@@ -39,30 +41,35 @@ def leaves_of(db: Database, log: StoredLog) -> Iterator[bytes]:
         yield from page
 
 
-def write_bundle(
-    db: Database, log: StoredLog, operator: Key, folder: Path, opened: list[str] | None
-) -> None:
+def write_bundle(db: Database, snapshot: Snapshot, folder: Path, opened: list[str] | None) -> None:
     """`opened` is None for every text. An earlier bundle in `folder` stays until this is whole."""
-    key = VerifierKey.of(operator)
+    log, operator, checkpoint, witnessed = snapshot
+    key, names = operator.line.first, (*layout.FILES, *[layout.WITNESSED] * bool(witnessed))
     with db.transaction(write=False):
-        checkpoint = checkpoint_of(log, log.size, operator)
         secrets = evidence.no_read_entries(db, log.row)
         spans = _spans(db, log, opened, secrets)
     try:
         _check_replaceable(folder)
         folder.mkdir(parents=True, exist_ok=True)
-        drafts.remove_abandoned(folder, _DRAFT, layout.FILES)
+        drafts.remove_abandoned(folder, _DRAFT, (*layout.FILES, layout.WITNESSED))
         with ExitStack() as stack:
-            files = {n: stack.enter_context(drafts.unnamed(folder, _MODE)) for n in layout.FILES}
+            files = {n: stack.enter_context(drafts.unnamed(folder, _MODE)) for n in names}
             _save_lines(files[layout.ENTRIES], leaves_of(db, log))
-            texts = _save_lines(files[layout.TEXTS], _texts(db, log, spans, secrets))
-            foreign = _save_lines(files[layout.FOREIGN], _foreign(db, log, operator))
-            manifest = layout.manifest_text(key.origin(log.tenant), log.size, texts, foreign)
-            files[layout.MANIFEST].write(sign_note(manifest, operator).encode())
+            lines = {
+                layout.TEXTS: _texts(db, log, spans, secrets),
+                layout.FOREIGN: _foreign(db, log, operator),
+                layout.WITNESSED: (canonical_record(layout.Witnessed(each)) for each in witnessed),
+            }
+            digests = {
+                name: _save_lines(files[name], lines[name]) for name in lines if name in files
+            }
+            manifest = layout.manifest_text(key.origin(log.tenant), log.size, digests)
+            files[layout.MANIFEST].write(operator.sign_note(manifest).encode())
             files[layout.CHECKPOINT].write(checkpoint.encode())
             files[layout.VKEY].write(f"{key}\n".encode())
             with drafts.named(files, folder, _DRAFT, _MODE) as draft:
-                for name in layout.FILES:
+                (folder / layout.WITNESSED).unlink(missing_ok=True)
+                for name in names:
                     (draft / name).replace(folder / name)
     except OSError as error:
         raise InputError(f"cannot write the bundle {folder}: {error.strerror}") from None
@@ -110,30 +117,22 @@ def _texts(
                 yield canonical_record(layout.OpenedText(seq, salt.hex(), msgspec.Raw(content)))
 
 
-def _foreign(db: Database, log: StoredLog, operator: Key) -> Iterator[bytes]:
+def _foreign(db: Database, log: StoredLog, operator: Signatory) -> Iterator[bytes]:
     with db.transaction(write=False):
         cited = evidence.foreign_parents(db, log.row, log.size)
     for tenant, parents in groupby(cited, itemgetter(0)):
         with db.transaction(write=False):
-            records = _proofs(db, tenant, [parent[1:] for parent in parents], operator)
-        yield from map(canonical_record, records)
+            lines = _proofs(db, tenant, [parent[1:] for parent in parents], operator)
+        yield from lines
 
 
 def _proofs(
-    db: Database, tenant: str, parents: list[tuple[str, int, int]], operator: Key
-) -> list[layout.ForeignLog | layout.ForeignEntry]:
-    owner = logs.tenant_of(db, tenant)
-    assert owner is not None
-    log = StoredLog(db, owner)
-    selection = Selection(log)
+    db: Database, tenant: str, parents: list[tuple[str, int, int]], operator: Signatory
+) -> list[bytes]:
+    if (owner := logs.tenant_of(db, tenant)) is None:  # a peer's, which gave its own proofs
+        return [copies.proof_of(db, id, size) for id, _, size in parents]
+    selection = Selection(StoredLog(db, owner))
     for parent in parents:
         selection.add_engram(*parent)
-    size = max(selection.chosen) + 1  # a later checkpoint would tell how busy the tenant has been
-    entries = (
-        layout.ForeignEntry(
-            log.leaves(seq, seq + 1)[0].decode(),
-            tuple(node.hex() for node in merkle.inclusion_proof(seq, size, log.node)),
-        )
-        for seq in sorted(selection.chosen)
-    )
-    return [layout.ForeignLog(checkpoint_of(log, size, operator)), *entries]
+    checkpoint, entries = selection.excerpt(operator)
+    return [*map(canonical_record, (layout.ForeignLog(checkpoint), *entries))]

@@ -1,7 +1,7 @@
 """Which audiences an engram belongs to, and which a reader's search visits."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 from engramgate.errors import InputError
@@ -16,11 +16,16 @@ NETWORK = Label("", "", "network-public")
 WORLD = Label("", "", "world-public")
 
 
-def audiences_for(label: Label, opted_in: bool) -> list[Label]:
+def audience_of_peer(operator: str) -> Label:
+    return NETWORK._replace(author=operator)
+
+
+def audiences_for(label: Label, opted_in: bool, federated: Callable[[], list[str]]) -> list[Label]:
     if label.visibility == "world-public":
-        return [NETWORK, WORLD]  # in both, so that any search asks one public collection
+        # In both, so that any search asks one public collection.
+        return [NETWORK, WORLD, *map(audience_of_peer, federated())]
     if label.visibility == "network-public" and opted_in:
-        return [NETWORK]
+        return [NETWORK, *map(audience_of_peer, federated())]
     if label.visibility == "private" or label.roles:
         return [label._replace(roles=tuple(sorted(set(label.roles))))]
     return [Label(label.tenant, "", "tenant-shared")]
@@ -79,12 +84,26 @@ class Index:
         own_tenant: bool = False,
         tags: Sequence[str] = (),
     ) -> Scored:
+        public = NETWORK if reader else WORLD
+        visited = [
+            each
+            for each in audiences.with_engrams(self._db, log, reader.tenant if reader else "")
+            if (may_read(reader, each.label, True) if each.label.tenant else each.label == public)
+        ]
+        return self._nearest_over(visited, query, k, log if own_tenant else None, tags)
+
+    def nearest_for_peer(self, peer: str, query: Vectors, k: int, tags: Sequence[str]) -> Scored:
+        public = audiences.with_engrams(self._db, 0, "")
+        visited = [each for each in public if each.label == audience_of_peer(peer)]
+        return self._nearest_over(visited, query, k, None, tags)
+
+    def _nearest_over(
+        self, visited: list[Audience], query: Vectors, k: int, log: int | None, tags: Sequence[str]
+    ) -> Scored:
         found: Scored = []
-        for audience in audiences.with_engrams(self._db, log, reader.tenant if reader else ""):
-            if not may_read(reader, audience.label, True) or (reader and audience.label == WORLD):
-                continue
-            if tags or (own_tenant and not audience.label.tenant):
-                rows = audiences.narrowed(self._db, audience.row, log if own_tenant else None, tags)
+        for audience in visited:
+            if tags or (log and not audience.label.tenant):
+                rows = audiences.narrowed(self._db, audience.row, log, tags)
                 found += nearest_among(self._db, self.space, rows, query, k)
             else:
                 found += self._nearest_in(audience, query, k)

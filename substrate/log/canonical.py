@@ -14,6 +14,9 @@ STATEMENT_ID_TAG = b"engramgate/statement-id/v1\0"
 SIGNATURE_TAG = b"engramgate/signature/v1\0"
 COMMITMENT_TAG = b"engramgate/commitment/v1\0"
 WORKSPACE_KEY_TAG = b"engramgate/workspace-key/v1\0"
+SUCCESSOR_TAG = b"engramgate/successor/v1\0"
+REQUEST_TAG = b"engramgate/peer-request/v1\0"
+ANSWER_TAG = b"engramgate/peer-answer/v1\0"
 
 _SAFE = 2**53
 _PLAIN_DIGITS_BELOW = 10**21

@@ -114,6 +114,9 @@ def open_content(submission: Submission, commitment: str, kind: type[C]) -> tupl
     if isinstance(content, EngramContent) and content.metadata:
         _check_metadata(content.metadata)
     raw = canonical(submission.content)
+    if submission.content and "roles" in submission.content:
+        # The statement seals them. Within the commitment, a proof of the text would show them.
+        raw = canonical({name: v for name, v in submission.content.items() if name != "roles"})
     if submission.salt is None or commit_to(raw, bytes.fromhex(submission.salt)) != commitment:
         raise Refused("commitment", "the content is not what the statement commits to")
     return content, raw

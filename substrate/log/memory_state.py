@@ -18,6 +18,7 @@ class MemoryState:
         self._roles: dict[str, tuple[str, ...]] = {}
         self._policies: dict[str, str | None] = {}
         self._keys: set[str] = set()
+        self._told: set[tuple[str, str]] = set()
         self._steps: dict[str, StepStanding] = {}
         self._written_in: dict[str, list[str]] = {}  # a step's engrams
         self._engrams: dict[str, Standing] = {}
@@ -46,6 +47,11 @@ class MemoryState:
     def claim_key(self, key: str) -> bool:
         fresh = key not in self._keys
         self._keys.add(key)
+        return fresh
+
+    def claim_notice(self, by_log: str, by_engram: str) -> bool:
+        fresh = (by_log, by_engram) not in self._told
+        self._told.add((by_log, by_engram))
         return fresh
 
     def put_policy(self, opted_in: bool) -> None:

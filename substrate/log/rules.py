@@ -7,6 +7,7 @@ Each refusal names one of these rules.
   actor      Its actor was registered in this log, earlier.
   key        It carries the key that the actor holds at this position. A key serves only once.
   signature  That key signed it.
+  succession The operator's key passes to one that it endorsed, which signs that entry itself.
   counter    Its `n` is the actor's last plus one.
   rights     Principals grant, revoke and set policy. Publishing needs that right. The operator
              makes its own kinds of statement, and no others. A principal stays.
@@ -17,7 +18,8 @@ Each refusal names one of these rules.
   kept       What is held or permanent is not erased, nor is the reasoning behind what is held.
              What expires has a policy for its class.
   served     Only a read serves. Each engram stands under its one owner, and of this tenant's
-             engrams only those that the actor may read.
+             engrams only those that the actor may read. Peers are asked only if the actor said so.
+  notice     Another operator's citation is told once.
 """
 
 from typing import NamedTuple, NoReturn, Protocol
@@ -32,7 +34,10 @@ from engramgate.substrate.log.canonical import (
     tagged_hash,
 )
 from engramgate.substrate.log.identity import check_name, operator_qnft, qnft, signature_holds
+from engramgate.substrate.log.succession import check_successors
 from engramgate.substrate.log.visibility import PUBLIC, Actor, Label, may_read
+
+PEER = "peer:"  # with an operator's first key, names the policy that is consent to share with it
 
 
 class Standing(NamedTuple):
@@ -60,6 +65,7 @@ class LogState(Protocol):
     def put_actor(self, actor: Actor) -> None: ...
     def count(self, actor: Actor) -> None: ...
     def claim_key(self, key: str) -> bool: ...
+    def claim_notice(self, by_log: str, by_engram: str) -> bool: ...
     def put_policy(self, opted_in: bool) -> None: ...
     def policy(self, name: str) -> str | None: ...
     def put_named_policy(self, name: str, value: str | None) -> None: ...
@@ -110,7 +116,8 @@ def admit(state: LogState, statement: s.Statement, signature: Signature) -> Admi
     actor = state.actor(statement.actor_qnft_seed_hex)
     if actor is None:
         raise Refused("actor", "the statement's actor is not registered with this tenant")
-    if statement.key != actor.key:
+    takes_over = isinstance(statement, s.Succession) and statement.body.successors[-1].key
+    if statement.key != (takes_over or actor.key):
         raise Refused("key", "the key is revoked, or was never granted to this actor")
     if not signature.holds:
         raise Refused("signature", "the signature does not match the statement")
@@ -131,6 +138,12 @@ def serve(state: LogState, actor: Actor, leaf: s.Leaf) -> None:
         raise Refused("served", "every read lists what was served, and no other entry does")
     if leaf.sizes is not None and len(leaf.sizes) != len(leaf.other_owners()):
         raise Refused("served", "its sizes are not of the other tenants that it was served from")
+    if leaf.peers is not None:
+        if not (isinstance(statement, s.Read) and statement.body.peers):
+            raise Refused("served", "peers were asked, though the actor did not say so")
+        theirs = [owner for owners in leaf.peers.values() for owner in owners or ()]
+        if len(theirs) != len(set(theirs).intersection(leaf.other_owners())):
+            raise Refused("served", "its peers' tenants are not among those it was served from")
     if not (served and isinstance(statement, s.Read)):
         return
     by_key = statement.body.op in ("fact", "history")
@@ -177,6 +190,8 @@ def _apply(state: LogState, statement: s.Statement, actor: Actor, new_id: str) -
                 raise Refused(
                     "engram", "a notice tells of another tenant citing this one's engrams"
                 )
+            if notice.by_operator and not state.claim_notice(notice.by_log, notice.by_engram):
+                raise Refused("notice", f"the citation by {notice.by_engram} was told before")
         case s.Reclassification(body=change):
             _reclassify(state, actor, change)
         case s.Erasure(body=erasure):
@@ -191,6 +206,16 @@ def _apply(state: LogState, statement: s.Statement, actor: Actor, new_id: str) -
         case s.Policy(body=policy):
             _need_principal(actor, "opts the tenant in or out")
             state.put_policy(policy.opted_in)
+        case s.Federation(body=federation):
+            _need_principal(actor, "decides which other operators the tenant shares with")
+            state.put_named_policy(
+                PEER + federation.operator, "yes" if federation.consents else None
+            )
+        case s.Succession(body=succession):
+            check_successors(actor.qnft, actor.key or "", succession.successors)
+            for successor in succession.successors:
+                _claim(state, successor.key)
+            state.put_actor(actor._replace(key=statement.key))
         case s.Grant(body=grant):
             _grant(state, actor, grant)
         case s.Rotation(body=rotation):

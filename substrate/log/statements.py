@@ -18,6 +18,7 @@ from engramgate.substrate.log.visibility import Tier, Visibility
 
 MAX_IDS = 10_000
 MAX_ROLES = 256
+MAX_SUCCESSORS = 1000
 MAX_LEAF_BYTES = 2**21
 NO_HASH = "0" * 64
 
@@ -64,6 +65,25 @@ class PolicyBody(Record):
     opted_in: bool
 
 
+class FederationBody(Record):
+    operator: Hash
+    consents: bool
+
+
+class Successor(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
+    """An operator's next key, endorsed by the one before it."""
+
+    key: Hash
+    endorsement: Signature
+
+
+Successors = Annotated[tuple[Successor, ...], Meta(max_length=MAX_SUCCESSORS)]
+
+
+class SuccessionBody(Record):
+    successors: Annotated[Successors, Meta(min_length=1)]
+
+
 class StepBody(Record):
     commitment: Hash
     previous: Hash | None
@@ -78,6 +98,7 @@ class ReadBody(Record):
     ]  # fmt: skip
     commitment: Hash
     step: Hash | None
+    peers: bool = False
 
 
 class WriteBody(Record):
@@ -132,6 +153,7 @@ class NoticeBody(Record):
     by_actor: Hash
     by_engram: Hash
     by_step: Hash | None
+    by_operator: Hash | None = None
 
 
 class RetentionBody(Record):
@@ -180,6 +202,14 @@ class Revocation(_Header, tag="revocation"):
 
 class Policy(_Header, tag="policy"):
     body: PolicyBody
+
+
+class Federation(_Header, tag="federation"):
+    body: FederationBody
+
+
+class Succession(_Header, tag="succession"):
+    body: SuccessionBody
 
 
 class Reasoning(_Header, tag="step"):
@@ -239,13 +269,14 @@ class Resemblance(_Header, tag="resemblance"):
 
 
 WithRoles = GrantBody | WriteBody | ReclassificationBody
-ByOperator = Notice | Expiry | Reembedding | RoleNames | Resemblance
+ByOperator = Notice | Expiry | Reembedding | RoleNames | Resemblance | Succession
 Statement = (
     Genesis
     | Grant
     | Rotation
     | Revocation
     | Policy
+    | Federation
     | Reasoning
     | Read
     | Write
@@ -263,6 +294,7 @@ class Leaf(Record):
     """A signed statement as the operator placed it. `served` maps a tenant to its engrams.
 
     `sizes` has, for each other tenant in `served` in order, how much of its log shows its consent.
+    `peers` maps each operator that was asked to its tenants in `served`, or to None if it failed.
     """
 
     chain_seq: Count
@@ -272,9 +304,16 @@ class Leaf(Record):
     sig: Signature
     served: Served | None = None
     sizes: tuple[Count, ...] | None = None
+    peers: dict[Hash, Ids | None] | None = None
 
     def other_owners(self) -> list[str]:
         return sorted((self.served or {}).keys() - {self.statement.log})
+
+    def operator_by_owner(self) -> dict[str, str]:
+        """For the tenants of other operators."""
+        return {
+            owner: peer for peer, owners in (self.peers or {}).items() for owner in owners or ()
+        }
 
     def size_by_owner(self) -> dict[str, int]:
         """Empty in format 1."""
@@ -291,7 +330,7 @@ class Signed(Record):
 class Submission:
     """A signed statement, with the content and the salt that its commitment hides.
 
-    What its `sealed_roles` stands for is in the content, as `roles`.
+    What its `sealed_roles` stands for travels in the content as `roles`, outside the commitment.
     """
 
     statement: dict[str, Any]

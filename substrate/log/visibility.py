@@ -58,6 +58,11 @@ class Readers(NamedTuple):
         return Readers(visibility, roles, no_read)
 
 
+def may_cross(label: Label, owner_opted_in: bool, owner_consents: bool) -> bool:
+    """Whether another operator's tenants may read it. `owner_consents` is to that operator."""
+    return owner_consents and may_read(STRANGER, label, owner_opted_in)
+
+
 def may_read(
     reader: Actor | None, label: Label, owner_opted_in: bool, *, by_key: bool = False
 ) -> bool:

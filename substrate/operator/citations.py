@@ -1,13 +1,14 @@
 """Who has built on a tenant's engrams, and which of its own resemble others'."""
 
 from collections.abc import Iterator
+from functools import cache, partial
 from itertools import groupby
 from operator import attrgetter, itemgetter
 
 from engramgate.substrate.log.statements import Notice, parse_leaf
 from engramgate.substrate.log.visibility import Actor, may_read
 from engramgate.substrate.records import Citation, Resemblance
-from engramgate.substrate.storage import credit, engrams, logs
+from engramgate.substrate.storage import credit, engrams, peers
 from engramgate.substrate.storage.database import Database
 from engramgate.substrate.storage.logs import StoredLog
 
@@ -26,17 +27,16 @@ def citations(db: Database, log: StoredLog, reader: Actor, retrievals: bool) -> 
 
 
 def _from_notices(db: Database, log: StoredLog) -> Iterator[Citation]:
-    citers: dict[str, StoredLog] = {}
+    names_of, peer_with = cache(partial(credit.names_of, db)), cache(partial(peers.with_key, db))
     for leaf in map(parse_leaf, log.notices()):
         assert isinstance(leaf.statement, Notice)
         notice = leaf.statement.body
-        if notice.by_log not in citers and (tenant := logs.tenant_of(db, notice.by_log)):
-            citers[notice.by_log] = StoredLog(db, tenant)
-        agent = citers[notice.by_log].actor(notice.by_actor)
-        assert agent is not None
-        who = (citers[notice.by_log].name, notice.by_log, agent.name, agent.qnft)
+        tenant, agent = names_of(notice.by_log, notice.by_actor)
+        who = (tenant, notice.by_log, agent, notice.by_actor, notice.by_step)
+        peer = peer_with(notice.by_operator) if notice.by_operator else None
+        operator = (peer.name, peer.vkey) if peer else (None, None)
         for cited in notice.cited:
-            yield Citation(cited, *who, notice.by_step, leaf.time_ms, notice.by_engram)
+            yield Citation(cited, *who, leaf.time_ms, notice.by_engram, *operator)
 
 
 def resemblances(db: Database, log: StoredLog, reader: Actor) -> list[Resemblance]:

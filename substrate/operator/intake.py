@@ -1,7 +1,7 @@
 """The work on a submission that needs no lock: its signature, its content, its vector."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from engramgate.errors import InputError
 from engramgate.substrate.embedders import Embedder, Vectors, unit_vectors
@@ -10,8 +10,22 @@ from engramgate.substrate.log import contents as c
 from engramgate.substrate.log import statements as s
 from engramgate.substrate.log.canonical import canonical
 from engramgate.substrate.log.rules import Signature
+from engramgate.substrate.records import Failure
 
 MAX_BATCH = 10_000
+
+
+@dataclass
+class FromPeers:
+    """What peers gave for one read. It is checked, and its copies are stored."""
+
+    answered: dict[str, bool] = field(default_factory=dict)  # by the first key of each one asked
+    failures: list[Failure] = field(default_factory=list)
+    given: dict[str, float] = field(
+        default_factory=dict
+    )  # in a search, scored in this store's space
+    gone: set[str] = field(default_factory=set)  # asked for by id, and not given
+    behind: dict[str, tuple[str, ...]] = field(default_factory=dict)  # a withheld one's ancestors
 
 
 @dataclass(slots=True)
@@ -24,6 +38,7 @@ class Opened:
     raw_content: bytes = b""
     salt: bytes = b""
     vector: Vectors | None = None
+    from_peers: FromPeers | None = None
 
 
 def take_in(submissions: Sequence[s.Submission], embedder: Embedder) -> list[Opened]:

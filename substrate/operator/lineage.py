@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from bisect import bisect_left
+from collections.abc import Container, Iterable
+from graphlib import CycleError, TopologicalSorter
 from typing import TYPE_CHECKING, Any
 
 from engramgate.substrate.log.statements import MAX_IDS
 from engramgate.substrate.log.visibility import Actor, may_read
-from engramgate.substrate.storage import credit, engrams
+from engramgate.substrate.operator.intake import FromPeers
+from engramgate.substrate.storage import credit, engrams, peers
 from engramgate.substrate.storage.database import Database
 from engramgate.substrate.storage.engrams import Engram
 from engramgate.substrate.storage.logs import StoredLog
@@ -16,20 +19,23 @@ if TYPE_CHECKING:
     import networkx as nx
 
 MAX_EXPOSURES = 20_000
+Behind = dict[str, tuple[str, ...]]
 
 
-def lineage(db: Database, log: StoredLog, reader: Actor, engram: str) -> nx.DiGraph[str]:
+def lineage(
+    db: Database, log: StoredLog, reader: Actor, engram: str, heard: FromPeers
+) -> nx.DiGraph[str]:
     """Empty where the reader may not see `engram`. docs/library.md describes the graph."""
     import networkx as nx
 
     graph: nx.DiGraph[str] = nx.DiGraph(truncated=False)
-    family = _family(db, reader, engram)
+    family = family_for(db, reader, engram, heard)
     shown = [each for each in reversed(family.values()) if each.open_to(reader)]
-    graph.add_nodes_from((each.id, _described(each, reader)) for each in shown)
-    beyond = _nearest_shown(family, {each.id for each in shown})
+    graph.add_nodes_from((each.id, _described(db, each, reader)) for each in shown)
+    beyond = nearest_shown(family, {each.id for each in shown}, heard.behind)
     for child in shown:
         for parent in child.parent_chain:
-            graph.add_node(parent, **_described(family[parent], reader))
+            graph.add_node(parent, **_described(db, family.get(parent), reader))
             graph.add_edge(child.id, parent, kind="cited")
             graph.add_edges_from(((parent, far) for far in beyond.get(parent, ())), kind="cited")
     # What another tenant's agents have read is that tenant's own business.
@@ -37,27 +43,50 @@ def lineage(db: Database, log: StoredLog, reader: Actor, engram: str) -> nx.DiGr
     return graph
 
 
-def origins(db: Database, reader: Actor, engram: str) -> list[Engram]:
+def origins(db: Database, reader: Actor, engram: str, heard: FromPeers) -> list[Engram]:
     """The earliest ancestors that the reader may see; for an original, the engram itself."""
-    family = _family(db, reader, engram)
+    family = family_for(db, reader, engram, heard)
     shown = [each for each in family.values() if each.open_to(reader)]
-    beyond = _nearest_shown(family, {each.id for each in shown})
+    beyond = nearest_shown(family, {each.id for each in shown}, heard.behind)
     first = [e for e in shown if not any(beyond.get(parent, [parent]) for parent in e.parent_chain)]
     return first[:MAX_IDS]
 
 
-def _family(db: Database, reader: Actor, engram: str) -> dict[str, Engram]:
-    start = [each.row for each in engrams.by_id(db, [engram]) if each.open_to(reader)]
-    return {each.id: each for each in engrams.by_row(db, sorted(engrams.ancestors(db, start)))}
+def family_for(db: Database, reader: Actor, engram: str, heard: FromPeers) -> dict[str, Engram]:
+    start = [e for e in engrams.by_id(db, [engram]) if e.open_to(reader) and e.id not in heard.gone]
+    family = family_of(db, start, heard.behind)
+    for id in heard.gone & family.keys():  # its withdrawal is still on the way
+        family[id] = family[id]._replace(label=family[id].label._replace(visibility="private"))
+    return family
 
 
-def _nearest_shown(family: dict[str, Engram], shown: set[str]) -> dict[str, list[str]]:
+def family_of(db: Database, start: Iterable[Engram], behind: Behind) -> dict[str, Engram]:
+    """These and their ancestors, as far as this store has them, oldest first."""
+    found: dict[int, Engram] = {}
+    while rows := {each.row for each in start} - found.keys():
+        new = engrams.by_row(db, engrams.ancestors(db, rows) - found.keys())
+        found |= {each.row: each for each in new}
+        # A copy may have come before its parents did, and then has no link to them.
+        loose = [parent for each in new if each.peer for parent in each.parent_chain]
+        start = engrams.by_id(db, [*loose, *(far for id in loose for far in behind.get(id, ()))])
+    return {found[row].id: found[row] for row in sorted(found)}
+
+
+def nearest_shown(
+    family: dict[str, Engram], shown: Container[str], behind: Behind
+) -> dict[str, list[str]]:
     """For each withheld engram, the first shown ones behind it, so that no author drops out."""
+    withheld = {id: behind.get(id, ()) for each in family.values() for id in each.parent_chain}
+    withheld |= {id: each.parent_chain for id, each in family.items()}
+    withheld = {id: parents for id, parents in withheld.items() if id not in shown}
+    try:
+        order = [id for id in TopologicalSorter(withheld).static_order() if id not in shown]
+    except CycleError:  # ids are hashes, so only a peer's word for what is behind can make one
+        return nearest_shown(family, shown, {})
     beyond: dict[str, list[str]] = {}
-    for each in family.values():  # parents come before their children
-        if each.id not in shown:
-            reached = (far for parent in each.parent_chain for far in beyond.get(parent, [parent]))
-            beyond[each.id] = list(dict.fromkeys(reached))
+    for id in order:
+        reached = (far for parent in withheld.get(id, ()) for far in beyond.get(parent, [parent]))
+        beyond[id] = list(dict.fromkeys(reached))
     return beyond
 
 
@@ -75,7 +104,7 @@ def _add_exposures(
         latest = reversed(served[author][max(0, count - room) : count])
         for seen in engrams.by_row(db, (row for _, row in latest)) if count else ():
             if not graph.has_edge(child.id, seen.id) and not seen.label.no_read:
-                graph.add_node(seen.id, **_described(seen, reader))
+                graph.add_node(seen.id, **_described(db, seen, reader))
                 graph.add_edge(child.id, seen.id, kind="exposed-to")
         room -= count
         if room < 0:
@@ -83,11 +112,14 @@ def _add_exposures(
             return
 
 
-def _described(engram: Engram, reader: Actor) -> dict[str, Any]:
+def _described(db: Database, engram: Engram | None, reader: Actor) -> dict[str, Any]:
+    if engram is None:  # a parent that a peer has not shown
+        return {"withheld": True, "erased": False}
     if not engram.open_to(reader):
         erased = engram.content is None and may_read(reader, engram.label, bool(engram.opted_in))
         return {"withheld": True, "erased": erased}
-    return {
+    peer = peers.by_row(db, engram.peer) if engram.peer else None
+    return ({"operator": peer.name, "operator_key": peer.vkey} if peer else {}) | {
         "withheld": False,
         "erased": False,
         "tenant": engram.tenant,

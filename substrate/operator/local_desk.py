@@ -1,19 +1,23 @@
 """The desk of a store in this process: where statements come in."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
+from engramgate.errors import InputError
 from engramgate.substrate.desk import Outcome, Premise
+from engramgate.substrate.embedders import Embedder
 from engramgate.substrate.errors import Refused, StoreError, UncitedCopy
 from engramgate.substrate.log.canonical import canonical
-from engramgate.substrate.log.statements import Submission
+from engramgate.substrate.log.identity import check_name
+from engramgate.substrate.log.statements import Read, Submission
+from engramgate.substrate.log.succession import first_key
 from engramgate.substrate.log.visibility import Actor
 from engramgate.substrate.operator.copies import originals_of
 from engramgate.substrate.operator.facts import Facts
-from engramgate.substrate.operator.intake import take_in
+from engramgate.substrate.operator.intake import FromPeers, Opened, take_in
 from engramgate.substrate.operator.parts import Parts
 from engramgate.substrate.operator.transaction import Transaction
-from engramgate.substrate.storage import engrams, logs
+from engramgate.substrate.storage import engrams, logs, peers
 from engramgate.substrate.storage.database import Database
 from engramgate.substrate.storage.logs import StoredLog
 
@@ -21,8 +25,15 @@ from engramgate.substrate.storage.logs import StoredLog
 class LocalDesk:
     """A store that was opened read-only has no `parts`."""
 
-    def __init__(self, db: Database, parts: Parts | None, store_name: str) -> None:
+    def __init__(
+        self,
+        db: Database,
+        parts: Parts | None,
+        store_name: str,
+        ask_peers: Callable[[Parts, Opened, Embedder], FromPeers],
+    ) -> None:
         self._db, self._parts, self._store_name = db, parts, store_name
+        self._ask_peers = ask_peers
 
     @property
     def parts(self) -> Parts:
@@ -40,6 +51,9 @@ class LocalDesk:
             embedder = parts.embedder
             batch = take_in(submissions, embedder)
             originals = originals_of(parts, batch)
+            for each in batch:
+                if isinstance(each.statement, Read) and each.statement.body.peers:
+                    each.from_peers = self._ask_peers(parts, each, embedder)
             with parts.transaction():
                 if embedder is not parts.embedder:
                     continue  # the store has moved to another meanwhile
@@ -50,9 +64,10 @@ class LocalDesk:
                         for position, each in enumerate(batch):
                             outcomes.append(transaction.take(each, originals.get(position)))
                     except UncitedCopy as copy:
-                        raise UncitedCopy(copy.missing, len(outcomes), len(batch)) from None
-            if transaction.erased:
-                self._db.scrub()
+                        raise UncitedCopy(
+                            copy.missing, len(outcomes), len(batch), copy.peers
+                        ) from None
+            transaction.follow_up()
             return outcomes
 
     def next_counter(self, tenant: str, actor: str) -> int:
@@ -69,6 +84,16 @@ class LocalDesk:
     def premise(self, tenant: str, actor: str, key: str) -> Premise:
         with self._db.transaction(write=False):
             return self._premise(tenant, actor, key)
+
+    def peer_key(self, peer: str) -> str:
+        with self._db.transaction(write=False):
+            if known := peers.named(
+                self._db, check_name(peer.strip() if isinstance(peer, str) else peer, "the peer's")
+            ):
+                return known.key
+        if "+" not in peer:
+            raise InputError(f"this store lists no peer named {peer!r}")
+        return first_key(peer).public.hex()
 
     def steps_among(self, tenant: str, ids: Sequence[str]) -> set[str]:
         canonical(list(ids))  # refuses what is not text, before it is looked up

@@ -1,28 +1,29 @@
 """What outlasts a transaction, and how it keeps up with the store's other processes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from engramgate.substrate.embedders import Embedder
 from engramgate.substrate.errors import StoreError
 from engramgate.substrate.index.partitions import Index
-from engramgate.substrate.log.identity import Key
 from engramgate.substrate.operator import embedding
 from engramgate.substrate.operator.clock import Clock
 from engramgate.substrate.operator.wording import ServedTexts
 from engramgate.substrate.storage import audiences
 from engramgate.substrate.storage.database import Database
+from engramgate.substrate.storage.keys import KeyRing
 
 
 @dataclass
 class Parts:
     db: Database
     index: Index
-    operator: Key
+    keys: KeyRing
     embedder: Embedder
     clock: Clock
     served: dict[str, ServedTexts] = field(default_factory=dict)  # by tenant
+    on_post: Callable[[], None] = lambda: None  # after a commit that added to the outbox
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

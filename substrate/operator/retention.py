@@ -26,6 +26,5 @@ def apply_retention(parts: Parts) -> dict[str, list[str]]:
             for start in range(0, len(ids), s.MAX_IDS):
                 page = s.ExpiryBody(tuple(ids[start : start + s.MAX_IDS]))
                 transaction.say(tenant.qnft, s.Expiry, page)
-    if erased:
-        db.scrub()
+    transaction.follow_up()
     return erased

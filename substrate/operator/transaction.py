@@ -11,23 +11,25 @@ from engramgate.substrate.log import statements as s
 from engramgate.substrate.log.canonical import SIGNATURE_TAG, canonical_record
 from engramgate.substrate.log.identity import operator_qnft, qnft, workspace_key
 from engramgate.substrate.log.namespaces import OPERATOR_TENANT
-from engramgate.substrate.log.visibility import Actor, Label
+from engramgate.substrate.log.visibility import PUBLIC, Actor, Label
 from engramgate.substrate.operator import reading
 from engramgate.substrate.operator.copies import Originals
 from engramgate.substrate.operator.facts import Facts
 from engramgate.substrate.operator.intake import Opened
 from engramgate.substrate.operator.parts import Parts
-from engramgate.substrate.records import Hit, Receipt
+from engramgate.substrate.operator.post import Post
+from engramgate.substrate.records import Receipt
 from engramgate.substrate.storage import audiences, credit, engrams, logs
 from engramgate.substrate.storage.engrams import Engram
 from engramgate.substrate.storage.logs import StoredLog
 
 
 class Transaction:
-    """Enter it within the database's own. If `erased`, scrub the database after the commit."""
+    """Enter it within the database's own. Call `follow_up` after the commit."""
 
     def __init__(self, parts: Parts) -> None:
-        self.erased = False
+        self._erased = False
+        self._post = Post(parts.db)
         self._parts = parts
         self._db = parts.db
         self.now_ms = parts.clock.now_ms()
@@ -40,6 +42,12 @@ class Transaction:
     def __exit__(self, error: object, *_: object) -> None:
         if error is None:
             self._placer.save()
+
+    def follow_up(self) -> None:
+        if self._post.has_posted:
+            self._parts.on_post()
+        if self._erased:
+            self._db.scrub()
 
     def take(self, opened: Opened, originals: Originals | None = None) -> Outcome:
         statement = opened.statement
@@ -59,6 +67,8 @@ class Transaction:
         if opened.content is not None:
             log.put_content(receipt.seq, opened.salt, opened.raw_content)
         match statement:
+            case s.Genesis() if successors := self._parts.keys.current().line.successors:
+                self.say(log.tenant, s.Succession, s.SuccessionBody(successors))
             case s.Write(body=write):
                 self._write(log, opened, write, actor, receipt)
                 if originals:
@@ -68,7 +78,12 @@ class Transaction:
                 self._place(log, engrams.by_id(self._db, [change.engram]))
             case s.Policy():
                 log.mark_decision("", receipt.seq)
-                self._place(log, engrams.network_public(self._db, log.row))
+                self._place(log, engrams.of_classes(self._db, log.row, ["network-public"]))
+            case s.Federation(body=federation):
+                if federation.operator == self._parts.keys.identity:
+                    raise Refused("rights", "that is this store's own operator; opt in instead")
+                log.mark_decision(rules.PEER + federation.operator, receipt.seq)
+                self._place(log, engrams.of_classes(self._db, log.row, PUBLIC))
             case s.Grant(body=grant):
                 log.mark_decision(qnft(grant.name, log.tenant, grant.cause), receipt.seq)
             case s.Rotation():
@@ -82,9 +97,9 @@ class Transaction:
 
     def say(self, tenant: str, kind: type[s.ByOperator], body: Any) -> None:
         """Signs a statement of the operator's own, and carries it out."""
-        key, log = self._parts.operator, self._log(tenant)
+        key, log = self._parts.keys.current().key, self._log(tenant)
         assert log is not None
-        operator = log.actor(operator_qnft(key.public))
+        operator = log.actor(operator_qnft(self._parts.keys.identity))
         assert operator is not None
         statement = kind(1, tenant, operator.qnft, key.public, operator.n + 1, body)
         sig = key._sign(SIGNATURE_TAG + canonical_record(statement)).hex()
@@ -100,10 +115,10 @@ class Transaction:
             return log
         if not isinstance(statement, s.Genesis):
             raise Refused("log", "the statement names a log that this store does not hold")
-        if statement.body.operator != self._parts.operator.public:
+        if statement.body.operator != self._parts.keys.identity:
             raise Refused("genesis", "the statement was signed for another operator's store")
-        name = statement.body.name
-        if name == OPERATOR_TENANT and statement.key != workspace_key(self._parts.operator).public:
+        name, operator = statement.body.name, self._parts.keys.current()
+        if name == OPERATOR_TENANT and statement.key != workspace_key(operator.key).public:
             raise Refused("genesis", f"the name {name!r} is reserved")
         tenant = logs.tenant_named(self._db, name) or logs.add_tenant(self._db, statement.log, name)
         return StoredLog(self._db, tenant, self.now_ms)
@@ -131,30 +146,30 @@ class Transaction:
         sig: str,
         actor: Actor,
         new_id: str,
-        served: list[Engram] | None = None,
-        hits: tuple[Hit, ...] = (),
+        answer: reading.Answer | None = None,
     ) -> Receipt:
         leaf = s.Leaf(log.size, log.head, self.now_ms, statement, sig)
-        if served is not None:
-            log.remember(served)
+        if answer is not None:
+            log.remember(served := answer.served)
             leaf.served, leaf.sizes = _by_tenant(served), _sizes(served, log.tenant) or None
+            leaf.peers = answer.peers
         rules.serve(log, actor, leaf)
         if len(raw := canonical_record(leaf)) > s.MAX_LEAF_BYTES:
             raise Refused("format", f"its entry would be longer than {s.MAX_LEAF_BYTES} bytes")
         log.append(raw, actor)
-        return Receipt(new_id, leaf.chain_seq, log.head, self.now_ms, hits=hits)
+        given = (answer.hits, answer.failures) if answer else ()
+        return Receipt(new_id, leaf.chain_seq, log.head, self.now_ms, False, *given)
 
     def _read(
         self, log: StoredLog, opened: Opened, body: s.ReadBody, actor: Actor, new_id: str
     ) -> Outcome:
         # The request is not kept: a query often repeats a text that is later erased.
-        found, answer = reading.answer(self._db, self._parts.index, log, actor, body.op, opened)
-        served, hits = [each for each, _ in found], tuple(reading.as_hit(*each) for each in found)
-        receipt = self._append(log, opened.statement, opened.sig, actor, new_id, served, hits)
-        for each in served:
-            if body.step and each.log != log.row:
+        answer = reading.answer(self._db, self._parts.index, log, actor, body, opened)
+        receipt = self._append(log, opened.statement, opened.sig, actor, new_id, answer)
+        for each in answer.served:
+            if body.step and each.log != log.row and not each.peer:
                 credit.add_retrieval(self._db, each, body.step, log.actor_row(actor), self.now_ms)
-        return Outcome(receipt, answer)
+        return Outcome(receipt, answer.extra)
 
     def _write(
         self, log: StoredLog, opened: Opened, body: s.WriteBody, actor: Actor, receipt: Receipt
@@ -167,22 +182,27 @@ class Transaction:
             audiences.put_vector(db, self._parts.index.space, row, opened.vector)
             engrams.put_tags(db, row, opened.content.tags)
             label = Label(log.tenant, actor.qnft, body.visibility_class, rules.roles_of(log, body))
-            self._placer.add(log.row, row, audiences_for(label, log.opted_in))
+            self._placer.add(log.row, row, audiences_for(label, log.opted_in, log.federated))
         if body.parent_chain:
-            due = [e for e in engrams.by_id(db, body.parent_chain) if self._claim_notice(log, e)]
+            parents = engrams.by_id(db, body.parent_chain)
+            self._post.citations(log, actor, receipt, body.step, parents)
+            due = [each for each in parents if self._claim_notice(log, each)]
             for tenant, cited in _by_tenant(due).items():
                 by = (log.tenant, receipt.seq, actor.qnft, receipt.id, body.step)
                 self.say(tenant, s.Notice, s.NoticeBody(cited, *by))
 
     def _claim_notice(self, citer: StoredLog, parent: Engram) -> bool:
         """An owner that no longer shares must not have its log grown without end."""
-        if parent.log == citer.row or parent.content is None:
+        if parent.log == citer.row or parent.peer or parent.content is None:
             return False
         return parent.is_shared or credit.claim_late_notice(self._db, parent, citer.row)
 
     def _refuse_or_note(self, log: StoredLog, engram: str, originals: Originals) -> None:
         if originals.refused:
-            raise UncitedCopy([each.id for each in originals.refused])
+            raise UncitedCopy(
+                [each.id for each in originals.refused],
+                peers=any(each.peer for each in originals.refused),
+            )
         log.remember(originals.noted)
         ids = tuple(each.id for each in originals.noted)
         self.say(log.tenant, s.Resemblance, s.ResemblanceBody(engram, ids))
@@ -191,14 +211,17 @@ class Transaction:
 
     def _place(self, log: StoredLog, moved: list[Engram]) -> None:
         wanted = {
-            e.row: [] if e.superseded else audiences_for(e.label, log.opted_in) for e in moved
+            e.row: [] if e.superseded else audiences_for(e.label, log.opted_in, log.federated)
+            for e in moved
         }
         self._placer.move(log.row, wanted)
+        self._post.withdrawals(log, moved, erased=False)
 
     def _erase(self, log: StoredLog, doomed: list[Engram]) -> None:
         engrams.erase(self._db, doomed)
         self._placer.move(log.row, {each.row: [] for each in doomed})
-        self.erased = True
+        self._post.withdrawals(log, doomed, erased=True)
+        self._erased = True
 
 
 def _by_tenant(found: list[Engram]) -> s.Served:

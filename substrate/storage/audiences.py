@@ -22,7 +22,10 @@ class Space(NamedTuple):
 
 
 class Audience(NamedTuple):
-    """Engrams with the same readers. `label.tenant` is empty for the two public audiences."""
+    """Engrams with the same readers. `label.tenant` is empty for the public audiences.
+
+    Of those, one with a `label.author` is for the operator that has this first key.
+    """
 
     row: int
     label: Label

@@ -46,6 +46,14 @@ def retrievals(db: Database, log: int) -> list[Retrieval]:
     return [*map(Retrieval._make, db.run(sql, (log,)))]
 
 
+def names_of(db: Database, tenant: str, agent: str) -> tuple[str, str]:
+    """For these QNFTs, which may be of a peer's."""
+    sql = """SELECT l.name, a.name FROM logs l CROSS JOIN actors a ON a.log = l.id
+             WHERE l.qnft = ? AND a.qnft = ?"""
+    names: tuple[str, str] = db.run(sql, (tenant, agent)).fetchone()
+    return names
+
+
 def add_resemblance(db: Database, log: int, engram: int, original: int) -> None:
     db.add("INSERT INTO resemblances", (log, engram, original))
 

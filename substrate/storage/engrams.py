@@ -11,7 +11,7 @@ SELECT = """
     SELECT e.id, e.qnft, e.seq, e.time_ms, l.name, a.name, l.opted_in, e.parent_chain, c.content,
            l.qnft, a.qnft, e.visibility, e.roles, e.no_read, e.author_only,
            e.superseded, e.permanent, e.held, e.log,
-           iif(e.visibility = 'network-public', max(e.decided, l.decided), e.decided)
+           iif(e.visibility = 'network-public', max(e.decided, l.decided), e.decided), l.peer
     FROM {} JOIN logs l ON l.id = e.log JOIN actors a ON a.id = e.author
     LEFT JOIN contents c ON c.log = e.log AND c.seq = e.seq AND NOT c.erased """
 _BY_ROW = SELECT.format("json_each(?) CROSS JOIN engrams e ON e.id = value")
@@ -24,7 +24,10 @@ _BLANK = """UPDATE contents SET erased = 1, salt = zeroblob(32), content = zerob
 
 
 class Engram(NamedTuple):
-    """`content` is None once erased. `decided` is the last entry that bears on who reads it."""
+    """`content` is None once erased. `decided` is the last entry that bears on who reads it.
+
+    One with a `peer` is a copy of another operator's, with the class that was last heard of.
+    """
 
     row: int
     id: str
@@ -41,6 +44,7 @@ class Engram(NamedTuple):
     held: bool
     log: int
     decided: int
+    peer: int | None
 
     def opened(self) -> EngramContent:
         assert self.content is not None
@@ -87,9 +91,17 @@ def stream(db: Database, sql: str, *parameters: object) -> Iterator[Engram]:
         cursor.close()
 
 
-def network_public(db: Database, log: int) -> list[Engram]:
-    sql = "SELECT id FROM engrams WHERE log = ? AND visibility = 'network-public' AND NOT erased"
-    return by_row(db, [row for (row,) in db.run(sql, (log,))])
+def of_classes(db: Database, log: int, classes: Iterable[str]) -> list[Engram]:
+    sql = """SELECT id FROM engrams WHERE log = ? AND NOT erased
+             AND visibility IN (SELECT value FROM json_each(?))"""
+    return by_row(db, [row for (row,) in db.run(sql, (log, pack(classes)))])
+
+
+def link_parents(db: Database, child: int, packed_ids: str) -> None:
+    sql = (
+        "INSERT INTO parents SELECT ?, e.id FROM json_each(?) CROSS JOIN engrams e ON qnft = value"
+    )
+    db.run(sql, (child, packed_ids))
 
 
 def ancestors(db: Database, rows: Iterable[int]) -> set[int]:
@@ -104,7 +116,8 @@ def ancestors(db: Database, rows: Iterable[int]) -> set[int]:
 def in_order_of_publication(db: Database) -> list[int]:
     """The network's audience, by when each engram last entered it."""
     sql = """SELECT engram FROM audiences a CROSS JOIN placements p ON p.audience = a.id
-             WHERE a.log = 0 AND a.visibility = 'network-public' AND p.present ORDER BY p.change"""
+             WHERE a.log = 0 AND a.visibility = 'network-public' AND a.author = '' AND p.present
+             ORDER BY p.change"""
     return [row for (row,) in db.run(sql)]
 
 

@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from engramgate.substrate.log import merkle
-from engramgate.substrate.log.rules import Standing, StepStanding
+from engramgate.substrate.log.rules import PEER, Standing, StepStanding
 from engramgate.substrate.log.statements import NO_HASH, Leaf, WriteBody
 from engramgate.substrate.log.visibility import Actor, Label
 from engramgate.substrate.storage import engrams
 from engramgate.substrate.storage.database import Database, pack, unpack
 from engramgate.substrate.storage.engrams import Engram
 
-_LOGS = "SELECT id, qnft, name, opted_in FROM logs "
+_LOGS = "SELECT id, qnft, name, opted_in FROM logs WHERE peer IS NULL "
 _ACTORS = """
     SELECT id, qnft, name, cause, key, tier, roles, may_publish,
            coalesce((SELECT max(n) FROM entries WHERE actor = actors.id), 0)
@@ -26,12 +26,12 @@ class Tenant(NamedTuple):
 
 
 def tenant_named(db: Database, name: str) -> Tenant | None:
-    row = db.run(_LOGS + "WHERE name = ?", (name,)).fetchone()
+    row = db.run(_LOGS + "AND name = ?", (name,)).fetchone()
     return Tenant(*row) if row else None
 
 
 def tenant_of(db: Database, qnft: str) -> Tenant | None:
-    row = db.run(_LOGS + "WHERE qnft = ?", (qnft,)).fetchone()
+    row = db.run(_LOGS + "AND qnft = ?", (qnft,)).fetchone()
     return Tenant(*row) if row else None
 
 
@@ -71,6 +71,7 @@ class StoredLog:
         self._foreign: dict[str, str] = {}
         self._subtrees: dict[int, bytes] = dict([last]) if last else {}
         self._roles: dict[str, tuple[str, ...]] = {}
+        self._federated: list[str] | None = None
         self._actors: dict[str, Actor] = {}
         self._actor_rows: dict[str, int] = {}
 
@@ -86,10 +87,10 @@ class StoredLog:
 
     def node(self, level: int, index: int) -> bytes:
         seq = ((index + 1) << level) - 1
-        subtrees: bytes = self._subtrees.get(seq) or self._db.one(
-            "SELECT subtrees FROM entries WHERE log = ? AND seq = ?", (self.row, seq)
-        )
-        return subtrees[32 * level : 32 * level + 32]
+        if seq not in self._subtrees:
+            sql = "SELECT subtrees FROM entries WHERE log = ? AND seq = ?"
+            self._subtrees[seq] = self._db.one(sql, (self.row, seq))
+        return self._subtrees[seq][32 * level : 32 * level + 32]
 
     def leaves(self, start: int, end: int) -> list[bytes]:
         sql = "SELECT leaf FROM entries WHERE log = ? AND seq >= ? AND seq < ? ORDER BY seq"
@@ -103,11 +104,19 @@ class StoredLog:
     def put_content(self, seq: int, salt: bytes, content: bytes) -> None:
         self._db.add("INSERT INTO contents", (None, self.row, seq, salt, content, 0))
 
+    def salt_of(self, seq: int) -> bytes:
+        sql = "SELECT salt FROM contents WHERE log = ? AND seq = ?"
+        salt: bytes = self._db.one(sql, (self.row, seq))
+        return salt
+
     def mark_notice(self, seq: int) -> None:
         self._db.add("INSERT INTO notices", (self.row, seq))
 
     def mark_decision(self, subject: str, seq: int) -> None:
-        """`subject` is an agent that got a key, an engram that changed class, or "" for opting."""
+        """`subject` is an agent that got a key, an engram that changed class, or a policy's name.
+
+        It is empty for opting in or out.
+        """
         self._db.add("INSERT INTO decisions", (self.row, subject, seq))
         if subject:
             sql = "UPDATE engrams SET decided = ? WHERE qnft = ? AND log = ?"
@@ -121,6 +130,12 @@ class StoredLog:
             "SELECT seq FROM decisions WHERE log = ? AND subject = ? AND seq < ? ORDER BY seq DESC"
         )
         return [seq for (seq,) in self._db.run(sql, (self.row, subject, size))]
+
+    def consented_at(self, peer: str) -> int:
+        """The entry of the tenant's last decision on sharing with that operator."""
+        sql = "SELECT max(seq) FROM decisions WHERE log = ? AND subject = ?"
+        seq: int = self._db.one(sql, (self.row, PEER + peer))
+        return seq
 
     def notices(self) -> list[bytes]:
         sql = """SELECT leaf FROM notices CROSS JOIN entries USING (log, seq)
@@ -172,6 +187,18 @@ class StoredLog:
         sql = "INSERT OR IGNORE INTO keys VALUES (?, ?, ?)"
         return self._db.run(sql, (self.row, key, self.size)).rowcount == 1
 
+    def claim_notice(self, by_log: str, by_engram: str) -> bool:
+        sql = "INSERT OR IGNORE INTO told VALUES (?, ?, ?)"
+        return self._db.run(sql, (self.row, by_log, by_engram)).rowcount == 1
+
+    def federated(self) -> list[str]:
+        """The first keys of the operators that the tenant consents to share with."""
+        if self._federated is None:
+            sql = "SELECT name FROM policies WHERE log = ? AND name LIKE ?"
+            names = self._db.run(sql, (self.row, f"{PEER}%"))
+            self._federated = [name.removeprefix(PEER) for (name,) in names]
+        return self._federated
+
     def put_policy(self, opted_in: bool) -> None:
         self._db.run("UPDATE logs SET opted_in = ? WHERE id = ?", (opted_in, self.row))
         self.opted_in = opted_in
@@ -182,6 +209,7 @@ class StoredLog:
         return value
 
     def put_named_policy(self, name: str, value: str | None) -> None:
+        self._federated = None
         self._db.run("DELETE FROM policies WHERE log = ? AND name = ?", (self.row, name))
         if value is not None:
             self._db.run("INSERT INTO policies VALUES (?, ?, ?)", (self.row, name, value))
@@ -259,11 +287,7 @@ class StoredLog:
             "INSERT INTO engrams", (*place, label.visibility, *lists, *guards, self.size, body.step)
         )
         if parents:
-            self._db.run(
-                """INSERT INTO parents
-                   SELECT ?, e.id FROM json_each(?) CROSS JOIN engrams e ON e.qnft = value""",
-                (row, lists[1]),
-            )
+            engrams.link_parents(self._db, row, lists[1])
 
     def put_standing(self, engram: str, standing: Standing) -> None:
         self._standings[engram] = standing

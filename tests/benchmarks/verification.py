@@ -71,8 +71,13 @@ def build(folder, entries):
         layout.TEXTS: "",
         layout.FOREIGN: "",
         layout.VKEY: str(vkey),
-        layout.CHECKPOINT: Checkpoint(origin, entries, tree.root()).signed_by(operator),
-        layout.MANIFEST: sign_note(layout.manifest_text(origin, entries, empty, empty), operator),
+        layout.CHECKPOINT: sign_note(Checkpoint(origin, entries, tree.root()).text, operator),
+        layout.MANIFEST: sign_note(
+            layout.manifest_text(
+                origin, entries, dict.fromkeys((layout.TEXTS, layout.FOREIGN), empty)
+            ),
+            operator,
+        ),
     }.items():
         (folder / name).write_text(text, encoding="utf-8")
 

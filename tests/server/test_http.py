@@ -12,6 +12,7 @@ from mcp.client.oauth import AuthorizationRequiredError, BearerAuth
 from engramgate.server import http, limits
 from engramgate.server.tokens import Tokens
 from engramgate.substrate import Agent
+from engramgate.substrate.transport import rate
 
 SECRET = "zqxjkvwpassword"
 MODERN = "2026-07-28"
@@ -126,8 +127,8 @@ def test_an_address_beyond_loopback_gets_a_warning():
 
 
 def test_each_token_has_its_own_rate(team, as_agent, monkeypatch):
-    monkeypatch.setattr(limits, "BURST", 8)
-    monkeypatch.setattr(limits, "PER_SECOND", 0)
+    monkeypatch.setattr(rate, "BURST", 8)
+    monkeypatch.setattr(rate, "PER_SECOND", 0)
     ada = as_agent(team.ada)
     refused = [ada.result("store_fact", key=f"k{n}", text="t").is_error for n in range(9)]
     assert 0 < refused.count(False) == len(team.ada.facts()) < 9
@@ -137,7 +138,7 @@ def test_each_token_has_its_own_rate(team, as_agent, monkeypatch):
 
 def test_an_allowance_refills_up_to_its_burst():
     now = 0
-    allowance = limits.Allowance(lambda: now)
+    allowance = rate.Allowance(lambda: now)
     for now, granted in ((0, 10_000), (2, 200), (10**6, 10_000)):  # noqa: B007
         assert sum(allowance.spend() for _ in range(20_000)) == granted
 

@@ -1,9 +1,8 @@
-import dataclasses
 import unicodedata
 
 import pytest
 
-from engramgate.substrate import Substrate, UncitedCopy, verify_log
+from engramgate.substrate import Citation, Substrate, UncitedCopy, verify_log
 
 TEXT = (
     "Suppliers at the caf\u00e9 accept a liability cap of twelve months of fees when data breaches "
@@ -105,7 +104,7 @@ def test_a_step_cites_and_the_author_is_told(store, acme, globex, original):
     acme.reclassify(original, "private")
     (citation,) = acme.cited_by()
     who = ("globex", globex.tenant_qnft, "gil", globex.qnft)
-    assert dataclasses.astuple(citation) == (original, *who, step.id, derived.time_ms, derived.id)
+    assert citation == Citation(original, *who, step.id, derived.time_ms, derived.id)
     assert acme.add_agent("member").cited_by() == globex.cited_by() == []
     for tenant in store.tenants():
         assert verify_log(store.export_log(tenant), store.vkey)

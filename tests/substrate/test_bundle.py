@@ -16,6 +16,7 @@ from engramgate import InputError
 from engramgate.substrate import HashingEmbedder, Key, Substrate, match_citations, verify_bundle
 from engramgate.substrate.bundle import layout
 from engramgate.substrate.bundle.reader import read_bundle
+from engramgate.substrate.bundle.trust import Trust
 from engramgate.substrate.log.checkpoints import VerifierKey, sign_note
 from engramgate.substrate.operator.transaction import Transaction
 
@@ -68,7 +69,7 @@ def story(tmp_path_factory):
             cited=cited,
             own=own,
             consent=[promotion.seq, opt_in.seq],
-            operator=store._operator,
+            operator=store._keys.current().key,
         )
 
 
@@ -83,13 +84,18 @@ def changed(story, name, change, resign=False):
             for n in (layout.TEXTS, layout.FOREIGN)
         )
         (folder / "manifest").write_text(
-            sign_note(layout.manifest_text(origin, size, *hashes), story.operator)
+            sign_note(
+                layout.manifest_text(
+                    origin, size, dict(zip((layout.TEXTS, layout.FOREIGN), hashes, strict=True))
+                ),
+                story.operator,
+            )
         )
     return verify_bundle(folder, story.vkey)
 
 
 def test_a_bundle_shows_author_and_consent_as_they_stood(story):
-    bundle = read_bundle(story.home / "globex", story.vkey)
+    bundle = read_bundle(story.home / "globex", Trust.of(story.vkey))
     assert (bundle.verification.ok, bundle.verification.history) == (True, "unknown")
     parent = bundle.foreign.pop(story.cited)
     assert (parent.tenant, parent.author, bundle.foreign) == ("acme", "writer", {})
@@ -101,9 +107,9 @@ def test_it_holds_nothing_else_of_the_other_tenant_and_only_the_chosen_texts(sto
     everything = b"".join(path.read_bytes() for path in (story.home / "globex").iterdir())
     for word in (b"acme's", b"served but", b"bystander", b"revocation"):
         assert word not in everything
-    assert read_bundle(story.home / "closed", story.vkey).texts == {}
-    assert list(read_bundle(story.home / "one", story.vkey).texts) == [story.own]
-    assert len(read_bundle(story.home / "globex", story.vkey).texts) == 2
+    assert read_bundle(story.home / "closed", Trust.of(story.vkey)).texts == {}
+    assert list(read_bundle(story.home / "one", Trust.of(story.vkey)).texts) == [story.own]
+    assert len(read_bundle(story.home / "globex", Trust.of(story.vkey)).texts) == 2
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=300)
@@ -229,7 +235,9 @@ assert "chromadb" not in sys.modules
 
 def test_a_format_1_bundle_verifies_whole():
     home = Path(__file__).parent / "fixtures/format-1"
-    bundle = read_bundle(home / "bundle", json.loads((home / "expected.json").read_text())["vkey"])
+    bundle = read_bundle(
+        home / "bundle", Trust.of(json.loads((home / "expected.json").read_text())["vkey"])
+    )
     assert bundle.verification.ok
     assert [content["text"] for content in bundle.texts.values()] == ["why", "We agree"]
     assert [parent.author for parent in bundle.foreign.values()] == ["ada"]

@@ -105,7 +105,9 @@ def test_an_excerpt_cannot_begin_beyond_the_owners_bundle(store, acme):
     key = VerifierKey.parse(store.vkey)
     top = Checkpoint(key.origin(acme.tenant_qnft), 2, sha256(b"\1" + b"".join(hashes)).digest())
     with pytest.raises(Refused, match="begins with entry 0"):
-        Excerpt(top.signed_by(store._operator), key).add(ForeignEntry(raw.decode(), ("0" * 64,)))
+        operator = store._keys.current()
+        excerpt = Excerpt(operator.sign_note(top.text), operator.line, operator.line.identity)
+        excerpt.add(ForeignEntry(raw.decode(), ("0" * 64,)))
 
 
 WITHDRAWALS = {

@@ -65,8 +65,9 @@ def _over_http(path: Path, host: str, port: int, allowed: list[str]) -> None:
     from engramgate.cli.store.opening import writer
     from engramgate.server import http
     from engramgate.server.tokens import Tokens
+    from engramgate.substrate.transport.listener import listen
 
-    with writer(path) as store, http.listen(host, port) as listener:
+    with writer(path) as store, listen(host, port) as listener:
         tokens, address = Tokens(path), listener.getsockname()[0]
         server = http.http_server(store, tokens, [host, address, *allowed])
         notes = [

@@ -8,31 +8,19 @@ import uvicorn
 from mcp.server.auth.settings import AuthSettings
 from mcp.server.transport_security import TransportSecuritySettings
 
-from engramgate.errors import InputError
 from engramgate.server import limits
 from engramgate.server.assembly import assemble
 from engramgate.server.bearers import Bearers
 from engramgate.server.tokens import Tokens
 from engramgate.substrate import Substrate
+from engramgate.substrate.transport import listener as transport
 
 PATH = "/mcp"
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
-def listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        listener = socket.create_server((host, port), family=family)
-    except (OSError, TypeError) as error:  # TypeError is for a name that IDNA cannot encode
-        cause = getattr(error, "strerror", None) or error
-        raise InputError(f"cannot listen on {host} port {port}: {cause}") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
-
-
 def url_of(listener: socket.socket) -> str:
-    address, port = listener.getsockname()[:2]
-    return f"http://{_bracketed(address)}:{port}{PATH}"
+    return transport.url_of(listener) + PATH
 
 
 def exposure(address: str) -> str | None:
@@ -52,7 +40,9 @@ def http_server(store: Substrate, tokens: Tokens, hosts: Sequence[str] = ()) -> 
     auth = AuthSettings.model_validate(
         {"issuer_url": "http://localhost", "resource_server_url": None}
     )
-    names = [_bracketed(host) + port for host in (*_LOOPBACK, *hosts) for port in ("", ":*")]
+    names = [
+        transport.bracketed(host) + port for host in (*_LOOPBACK, *hosts) for port in ("", ":*")
+    ]
     origins = [f"{scheme}://{name}" for scheme in ("http", "https") for name in names]
     server = assemble(bearers.seat, bearers.caller, token_verifier=bearers, auth=auth)
     app = server.streamable_http_app(
@@ -68,7 +58,3 @@ def http_server(store: Substrate, tokens: Tokens, hosts: Sequence[str] = ()) -> 
             app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=10
         )
     )
-
-
-def _bracketed(host: str) -> str:
-    return f"[{host}]" if host.count(":") > 1 else host

@@ -1,6 +1,5 @@
 """Limits on each request's size and nesting, and on each caller's rate, on either transport."""
 
-import time
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
@@ -11,27 +10,11 @@ from mcp import MCPError
 from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.types import INVALID_REQUEST, CallToolResult, TextContent
 
+from engramgate.substrate.transport.rate import Allowance, too_many
+
 # The longest text takes 3 MB if each character is sent as an escaped surrogate pair.
 MAX_BYTES = 8 * 1024 * 1024
 MAX_DEPTH = 32
-BURST = 10_000
-PER_SECOND = 100
-
-
-class Allowance:
-    """A token bucket."""
-
-    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
-        self._clock = clock
-        self._left, self._at = float(BURST), clock()
-
-    def spend(self) -> bool:
-        now = self._clock()
-        self._left, self._at = min(BURST, self._left + (now - self._at) * PER_SECOND), now
-        if self._left < 1:
-            return False
-        self._left -= 1
-        return True
 
 
 class Limits:
@@ -59,7 +42,7 @@ class Limits:
 
     def _excess(self, caller: str, params: object) -> str | None:
         if not self._allowances[caller].spend():
-            return f"too many requests: after {BURST:,} at once, the limit is {PER_SECOND} a second"
+            return too_many()
         if _is_too_deep(params):
             return f"the request is nested more than {MAX_DEPTH} levels deep"
         try:

@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 from engramgate.errors import InputError
 from engramgate.substrate import drafts
+from engramgate.substrate.storage.keys import NEXT
 from engramgate.substrate.storage.sqlite.connection import connect, explained
 from engramgate.substrate.storage.sqlite.folder import DATABASE, OPERATOR_KEY
 
@@ -33,8 +34,11 @@ def back_up(home: Path, target: Path, extras: Callable[[], Mapping[str, bytes]] 
         drafts.remove_abandoned(parent, _OLD_DRAFT, _OLD_FILES)
         drafts.remove_abandoned(parent, _DRAFT)
         with drafts.unnamed(parent, _OWNER_ONLY) as copy:
+            keys = _keys(home)
             _copy(home / DATABASE, parent, copy)
-            files = {**extras(), OPERATOR_KEY: (home / OPERATOR_KEY).read_bytes()}
+            if keys != _keys(home):
+                raise InputError("the operator's key was rotated during the backup; take it again")
+            files = {**extras(), **keys}
             with drafts.named({DATABASE: copy}, parent, _DRAFT, _OWNER_ONLY) as draft:
                 for name, content in files.items():
                     (draft / name).touch(_OWNER_ONLY)
@@ -44,6 +48,11 @@ def back_up(home: Path, target: Path, extras: Callable[[], Mapping[str, bytes]] 
         raise InputError(f"cannot back up to {target}: {error.strerror}") from None
     except sqlite3.Error as error:
         raise explained(target, error) from None
+
+
+def _keys(home: Path) -> dict[str, bytes]:
+    waiting = [name for name in [OPERATOR_KEY + NEXT] if (home / name).exists()]
+    return {name: (home / name).read_bytes() for name in (*waiting, OPERATOR_KEY)}
 
 
 def _copy(database: Path, within: Path, copy: BinaryIO) -> None:

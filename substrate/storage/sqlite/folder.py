@@ -5,9 +5,6 @@ from contextlib import AbstractContextManager, ExitStack, closing
 from pathlib import Path
 
 from engramgate.substrate.errors import StoreError
-from engramgate.substrate.keyfile import KeyFile
-from engramgate.substrate.log.identity import Entropy, Key
-from engramgate.substrate.storage.database import put_setting, setting
 from engramgate.substrate.storage.sqlite.connection import SQLite, check_version, connect, explained
 from engramgate.substrate.storage.sqlite.locks import PATIENCE_S, locked
 from engramgate.substrate.storage.sqlite.schema import version_of
@@ -67,15 +64,3 @@ def open_read_only(folder: Path, cleanup: ExitStack) -> SQLite:
     """Takes no lock: SQLite gives a reader a snapshot, and the index is left alone."""
     check_is_store(folder)
     return cleanup.enter_context(closing(SQLite(folder / DATABASE, read_only=True)))
-
-
-def operator_key(db: SQLite, entropy: Entropy) -> Key:
-    path, known = db.path.with_name(OPERATOR_KEY), setting(db, "operator")
-    if known is None and not path.exists():
-        KeyFile(Key.generate(entropy)).save(path)
-    key = KeyFile.load(path).key
-    if known is None:
-        put_setting(db, "operator", key.public)
-    elif known != key.public:
-        raise StoreError(f"{path} is not the key that this store's logs name")
-    return key

@@ -146,6 +146,52 @@ MIGRATIONS = [
     CROSS JOIN json_each(iif(c.erased, '{}', CAST(c.content AS TEXT)), '$.tags') tag
     WHERE tag.type = 'text'
     """,
+    """
+    -- Other operators, by their first keys. `url` is null for one that is no longer listed.
+    CREATE TABLE peers (
+        id INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, name TEXT NOT NULL, url TEXT,
+        timeout REAL NOT NULL, successors TEXT NOT NULL);
+    -- A log with a `peer` has no entries here. It names the owner of copies, or a citing tenant.
+    ALTER TABLE logs RENAME TO own_logs;
+    CREATE TABLE logs (
+        id INTEGER PRIMARY KEY, qnft TEXT NOT NULL UNIQUE, name TEXT NOT NULL,
+        opted_in INTEGER NOT NULL DEFAULT 0, decided INTEGER NOT NULL DEFAULT 0, peer INTEGER);
+    INSERT INTO logs SELECT *, NULL FROM own_logs;
+    DROP TABLE own_logs;
+    CREATE UNIQUE INDEX logs_by_name ON logs (name) WHERE peer IS NULL;
+
+    -- What peers have shown: each log's longest checkpoint, the proof of each copy as lines of a
+    -- bundle, and withdrawals, which may overtake the answer that they are about.
+    CREATE TABLE heads (
+        log TEXT PRIMARY KEY, peer INTEGER NOT NULL, size INTEGER NOT NULL,
+        root BLOB NOT NULL) WITHOUT ROWID;
+    CREATE TABLE proofs (
+        id INTEGER PRIMARY KEY, engram INTEGER NOT NULL, size INTEGER NOT NULL,
+        digest BLOB NOT NULL UNIQUE, lines BLOB NOT NULL, UNIQUE (engram, size));
+    CREATE TABLE withdrawals (
+        peer INTEGER NOT NULL, engram TEXT NOT NULL, seq INTEGER NOT NULL, erased INTEGER NOT NULL,
+        PRIMARY KEY (peer, engram)) WITHOUT ROWID;
+
+    -- What peers have had from here, and have asked and told.
+    CREATE TABLE sent (
+        engram INTEGER NOT NULL, peer INTEGER NOT NULL, is_open INTEGER NOT NULL,
+        PRIMARY KEY (engram, peer)) WITHOUT ROWID;
+    CREATE TABLE requests (
+        time_ms INTEGER NOT NULL, digest BLOB NOT NULL,
+        PRIMARY KEY (time_ms, digest)) WITHOUT ROWID;
+    CREATE TABLE told (
+        log INTEGER NOT NULL, by_log TEXT NOT NULL, by_engram TEXT NOT NULL,
+        PRIMARY KEY (log, by_log, by_engram)) WITHOUT ROWID;
+    CREATE TABLE outbox (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, peer INTEGER NOT NULL, message BLOB NOT NULL);
+    CREATE INDEX outbox_by_peer ON outbox (peer, id);
+
+    -- Of each witness's cosignatures on a log, the last of each hour is kept.
+    CREATE TABLE witnesses (vkey TEXT PRIMARY KEY, url TEXT NOT NULL) WITHOUT ROWID;
+    CREATE TABLE cosignatures (
+        log INTEGER NOT NULL, witness TEXT NOT NULL, hour INTEGER NOT NULL, size INTEGER NOT NULL,
+        note TEXT NOT NULL, PRIMARY KEY (log, witness, hour))
+    """,
 ]
 VERSION = len(MIGRATIONS)
 

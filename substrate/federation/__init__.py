@@ -1,0 +1,1 @@
+"""Sharing between operators. docs/peer-protocol.md specifies what passes between them."""

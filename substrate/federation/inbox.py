@@ -1,0 +1,58 @@
+"""Acts on a peer's messages. One that comes again changes nothing."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from engramgate.errors import InputError
+from engramgate.substrate.federation import wire
+from engramgate.substrate.log import statements as s
+from engramgate.substrate.log.identity import check_name, qnft
+from engramgate.substrate.log.messages import Cited, Message
+from engramgate.substrate.operator.parts import Parts
+from engramgate.substrate.operator.transaction import Transaction
+from engramgate.substrate.storage import copies, engrams, outbox, peers
+from engramgate.substrate.storage.peers import KnownPeer
+
+
+class Inbox:
+    """For one transaction. If it `has_erased`, scrub the database after the commit."""
+
+    def __init__(self, parts: Parts, peer: KnownPeer) -> None:
+        self.has_erased = False
+        self._parts, self._db, self._peer = parts, parts.db, peer
+
+    def take(self, messages: Iterable[Message]) -> wire.Delivered:
+        return wire.Delivered(tuple(map(self._take, messages)))
+
+    def _take(self, message: Message) -> str | None:
+        if isinstance(message, Cited):
+            return self._give_notice(message)
+        withdrawal = (message.engram, message.seq, message.erased)
+        self.has_erased |= copies.withdraw(self._db, self._peer.row, *withdrawal)
+        return None
+
+    def _give_notice(self, citation: Cited) -> str | None:
+        db, peer, (tenant, agent) = self._db, self._peer, (citation.tenant, citation.agent)
+        try:
+            check_name(tenant.name, "the tenant's")
+            check_name(agent.name, "the agent's")
+        except InputError as error:
+            return str(error)
+        cited = engrams.by_id(db, citation.cited)
+        had = {row for row, by, *_ in outbox.holders(db, (e.row for e in cited)) if by == peer.row}
+        if len(had) != len(citation.cited) or len({each.log for each in cited}) != 1:
+            return "the cited engrams are not all one tenant's that were given to the sender"
+        # Made here from the sender's key, so that it cannot speak for another operator's tenant.
+        by_log = qnft(tenant.name, peer.key, tenant.cause)
+        by_actor = qnft(agent.name, by_log, agent.cause)
+        if not outbox.was_told(db, cited[0].log, by_log, citation.engram):
+            peers.put_agent(db, peer.row, tenant.name, by_log, agent.name, by_actor)
+            by = (by_log, citation.seq, by_actor, citation.engram, citation.step, peer.key)
+            self._transaction.say(
+                cited[0].label.tenant, s.Notice, s.NoticeBody(citation.cited, *by)
+            )
+        return None
+
+    @cached_property
+    def _transaction(self) -> Transaction:
+        return Transaction(self._parts)

@@ -1,0 +1,120 @@
+"""Copies of peers' engrams, with their proofs.
+
+A copy is an engram like any other to lineage and the copy rule. It is in no audience, and its
+text is served only when its owner has just given it again.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from engramgate.substrate.log.visibility import Visibility
+from engramgate.substrate.storage import engrams, peers
+from engramgate.substrate.storage.database import Database, pack
+
+
+class Head(NamedTuple):
+    size: int
+    root: bytes
+
+
+class Copy(NamedTuple):
+    """`head` is the checkpoint of its proof, and `digest` the hash of the hit as it arrived."""
+
+    id: str
+    tenant: str
+    tenant_qnft: str
+    author: str
+    author_qnft: str
+    seq: int
+    time_ms: int
+    visibility: Visibility
+    parent_chain: tuple[str, ...]
+    salt: bytes
+    content: bytes
+    head: Head
+    digest: bytes
+    proof: bytes
+
+
+def already_checked(db: Database, peer: int, digest: bytes) -> str | None:
+    """The id of the copy that this very hit made, if nothing has happened to it since."""
+    sql = """SELECT e.qnft FROM proofs p CROSS JOIN engrams e ON e.id = p.engram
+             CROSS JOIN logs l ON l.id = e.log WHERE digest = ? AND l.peer = ?
+             AND p.size = e.decided + 1 AND e.visibility != 'private' AND NOT e.erased"""
+    id: str | None = db.one(sql, (digest, peer))
+    return id
+
+
+def heads(db: Database, logs: Iterable[str]) -> dict[str, Head]:
+    sql = "SELECT log, size, h.root FROM json_each(?) CROSS JOIN heads h ON log = value"
+    return {log: Head(*head) for log, *head in db.run(sql, (pack(logs),))}
+
+
+def put_head(db: Database, peer: int, log: str, head: Head) -> None:
+    db.add("INSERT OR REPLACE INTO heads", (log, peer, *head))
+
+
+def keep(db: Database, peer: int, copy: Copy) -> bool:
+    """False if its proof is older than a withdrawal that the peer has told of."""
+    sql = "SELECT 1 FROM withdrawals WHERE peer = ? AND engram = ? AND (erased OR seq >= ?)"
+    if db.one(sql, (peer, copy.id, copy.head.size)):
+        return False
+    log, author = peers.put_agent(db, peer, *copy[1:5])
+    if (row := db.one("SELECT id FROM engrams WHERE qnft = ?", (copy.id,))) is None:
+        row = _add(db, log, author, copy)
+    else:
+        sql = """UPDATE engrams SET visibility = ?1, decided = ?2, erased = 0
+                 WHERE id = ?3 AND (decided <= ?2 OR erased)"""
+        db.run(sql, (copy.visibility, copy.head.size - 1, row))
+        sql = """UPDATE contents SET salt = ?, content = ?, erased = 0
+                 WHERE log = ? AND seq = ? AND erased"""
+        db.run(sql, (copy.salt, copy.content, log, row))
+    db.add("INSERT OR REPLACE INTO proofs", (None, row, copy.head.size, copy.digest, copy.proof))
+    return True
+
+
+def _add(db: Database, log: int, author: int, copy: Copy) -> int:
+    # Its row stands for its position, which a peer that has forked could use twice.
+    row, parents = db.new_row("engrams"), pack(copy.parent_chain)
+    place = (row, copy.id, log, row, copy.time_ms, author, copy.visibility, "[]", parents)
+    db.add("INSERT INTO engrams", (*place, 0, 0, 0, 0, 0, 0, copy.head.size - 1, None))
+    db.add("INSERT INTO contents", (None, log, row, copy.salt, copy.content, 0))
+    if copy.parent_chain:
+        engrams.link_parents(db, row, parents)
+    return row
+
+
+def withdraw(db: Database, peer: int, id: str, seq: int, erased: bool) -> bool:
+    """Whether a text was erased."""
+    sql = """INSERT INTO withdrawals VALUES (?, ?, ?, ?) ON CONFLICT (peer, engram) DO UPDATE
+             SET seq = max(seq, excluded.seq), erased = max(erased, excluded.erased)"""
+    db.run(sql, (peer, id, seq, erased))
+    found = [each for each in engrams.by_id(db, [id]) if each.peer == peer and each.content]
+    if found and erased:
+        _erase(db, found)
+    elif found and found[0].decided < seq:
+        db.run("UPDATE engrams SET visibility = 'private' WHERE id = ?", (found[0].row,))
+    return bool(found and erased)
+
+
+def forget(db: Database, peer: int) -> None:
+    """No withdrawal can arrive from a peer that is not listed. Proofs stay, for bundles."""
+    of_peer = "log IN (SELECT id FROM logs WHERE peer = ?)"
+    db.run(f"UPDATE engrams SET visibility = 'private' WHERE {of_peer}", (peer,))
+    rows = db.run(f"SELECT id FROM engrams WHERE {of_peer} AND NOT erased", (peer,)).fetchall()
+    _erase(db, engrams.by_row(db, (row for (row,) in rows)))
+    db.run("DELETE FROM heads WHERE peer = ?", (peer,))
+    db.run("DELETE FROM withdrawals WHERE peer = ?", (peer,))
+
+
+def _erase(db: Database, doomed: list[engrams.Engram]) -> None:
+    engrams.erase(db, doomed)
+    sql = "UPDATE engrams SET erased = 1 WHERE id IN (SELECT value FROM json_each(?))"
+    db.run(sql, (pack(each.row for each in doomed),))
+
+
+def proof_of(db: Database, id: str, size: int) -> bytes:
+    sql = """SELECT lines FROM proofs
+             WHERE engram = (SELECT id FROM engrams WHERE qnft = ?) AND size = ?"""
+    lines: bytes = db.one(sql, (id, size))
+    return lines

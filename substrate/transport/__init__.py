@@ -1,0 +1,1 @@
+"""HTTP between operators and witnesses, with limits on size, time and rate."""
