@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from engramgate.cli import _app
-from engramgate.substrate import HashingEmbedder, Substrate
+from engramgate.substrate import HashingEmbedder, Substrate, Witness
 
 
 @pytest.fixture
@@ -92,3 +92,50 @@ def test_a_second_log_is_blamed_on_the_operator(tmp_path, monkeypatch, cites, ca
         assert cause in said and "contradict each other" in said
     (tmp_path / "acme/entries.jsonl").write_text("damaged\n")
     assert not any("contradict" in failure(line) for line in lines)
+
+
+def test_a_bundle_that_cites_a_peer_and_is_witnessed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    witness, idle = Witness("witness", "a.example"), Witness("idle", "b.example")
+    with (
+        Substrate("north", embedder=HashingEmbedder()) as north,
+        Substrate("south", embedder=HashingEmbedder()) as south,
+        witness.serve([south.vkey]) as listener,
+    ):
+        north.peers.add("south", south.peers.serve().url, south.vkey)
+        south.peers.add("north", north.peers.serve().url, north.vkey)
+        south.witnesses.add(listener.url, witness.vkey)
+        ada, gil = north.create_tenant("acme"), south.create_tenant("globex")
+        ada.federate("south")
+        gil.get(engram := ada.write("insight", visibility="world-public").id, peers=True)
+        gil.write("built on it", parents=[engram])
+        assert not south.peers.deliver()
+        north.export_bundle("acme", "acme")
+        south.export_bundle("globex", "globex")
+    keys = {"n": north.vkey, "s": south.vkey, "w": witness.vkey, "i": idle.vkey}
+    for name, key in (keys | {"globex/w": witness.vkey}).items():
+        (tmp_path / name).write_text(key)
+    (tmp_path / "huge").write_text("x" * 300_000)
+    (tmp_path / "loop").symlink_to("loop")
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run/gate.json").write_text("{}")
+
+    def check(line, status, said):
+        result = CliRunner().invoke(_app, ["verify", "--key", "s", *line.split()])
+        assert result.exit_code == status and said in result.output, (line, result.output)
+
+    check("globex", 1, "whose key was not given")
+    check("globex --peer-key s", 1, "whose key was not given")
+    check("globex --peer-key w", 2, "the peer's key")
+    check("globex acme --peer-key n --witness w", 0, "match their notices: 1")
+    check("globex --peer-key n --witness i", 1, "0 of the 1 cosignatures")
+    check("globex --peer-key n --witness w --witness i", 1, "1 of the 2 cosignatures")
+    check("globex --peer-key n --witness w --witness i --quorum 1", 0, "were cosigned by")
+    check("globex --peer-key n --witness globex/w", 0, "globex/w came with")
+    check("globex --peer-key n --quorum 1", 2, "a quorum of 1")
+    check("globex --peer-key huge", 2, "too large")
+    check("globex --peer-key loop", 2, "cannot read loop")
+    for option in ("--peer-key n", "--witness w", "--quorum 1"):
+        check(f"run {option}", 2, "no peers and no witnesses")
+    (tmp_path / "acme/entries.jsonl").write_text("damaged\n")
+    check("globex acme --peer-key n", 1, "does not verify, so nothing was compared")

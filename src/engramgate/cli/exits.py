@@ -38,6 +38,10 @@ def say(line: str) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
+def warn(line: str) -> None:
+    typer.echo(one_line(f"engramgate: {line}"), err=True)
+
+
 def _complain(status: int, message: str) -> int:
     typer.echo(f"engramgate: {message}", err=True)
     return status

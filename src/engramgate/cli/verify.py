@@ -1,14 +1,15 @@
 """`engramgate verify`."""
 
 import json
+import os
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
-from engramgate._readable import one_line
-from engramgate.cli.exits import exit_with, say
+from engramgate.cli.exits import exit_with, say, warn
+from engramgate.cli.trusted import text_of
 from engramgate.errors import InputError
 
 Key = Annotated[
@@ -19,7 +20,34 @@ Since = Annotated[
     Path | None,
     typer.Option(metavar="CHECKPOINT", help="An earlier checkpoint of this log that you kept."),
 ]
-_MAX_BYTES = 65_536
+PeerKeys = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--peer-key", metavar="FILE", help="Another operator's first key. May be repeated."
+    ),
+]
+Witnesses = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--witness",
+        metavar="FILE",
+        help="The key of a witness that must have cosigned the whole log. May be repeated.",
+    ),
+]
+Quorum = Annotated[
+    int | None,
+    typer.Option(
+        "--quorum", min=1, metavar="N", help="How many of the witnesses are enough.  [default: all]"
+    ),
+]
+
+
+class _Trusted(NamedTuple):
+    vkey: str
+    since: str | None
+    peer_keys: list[str]
+    witnesses: list[str]
+    quorum: int | None
 
 
 def verify(
@@ -32,13 +60,19 @@ def verify(
         typer.Argument(metavar="[OTHER]", help="Another tenant's bundle, to match citations with."),
     ] = None,
     since: Since = None,
+    peer_keys: PeerKeys = None,
+    witnesses: Witnesses = None,
+    quorum: Quorum = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the verdict as JSON.")] = False,
 ) -> None:
-    """Check a bundle or a signed gate run, trusting only the given key."""
+    """Check a bundle or a signed gate run, trusting only the given keys."""
 
     def run() -> int:
         vkey, earlier = read_trusted(bundle, key, since)
-        checks = _checks(bundle, other, vkey, earlier)
+        trusted = _Trusted(
+            vkey, earlier, read_keys(bundle, peer_keys), read_keys(bundle, witnesses), quorum
+        )
+        checks = _checks(bundle, other, trusted)
         ok = all(check.ok for check in checks.values())
         if as_json:
             records = {name: asdict(check) for name, check in checks.items()}
@@ -47,55 +81,55 @@ def verify(
             for check in checks.values():
                 say(f"{'Verified' if check.ok else 'FAILED'}: {check}")
             if other and "citations" in checks:
-                say(_meaning(ok, other, vkey))
+                say(_meaning(checks["citations"].reason, other))
         return 0 if ok else 1
 
     exit_with(run)
 
 
-def _checks(bundle: Path, other: Path | None, vkey: str, since: str | None) -> dict[str, Any]:
+def _checks(bundle: Path, other: Path | None, trusted: _Trusted) -> dict[str, Any]:
     from engramgate.substrate import match_citations, verify_bundle
 
+    vkey, since, peer_keys, witnesses, quorum = trusted
     if (bundle / "gate.json").exists() and not (bundle / "entries.jsonl").exists():
         from engramgate.reports.signed_run import verify_run
 
         if other or since is not None:
             raise InputError(f"{bundle} is a gate run, which has no checkpoint and no citations")
+        if peer_keys or witnesses or quorum:
+            raise InputError(f"{bundle} is a gate run, which has no peers and no witnesses")
         return {"run": verify_run(bundle, vkey)}
-    checks: dict[str, Any] = {"bundle": verify_bundle(bundle, vkey, since=since)}
-    if other and checks["bundle"].ok:
-        checks["citations"] = match_citations(bundle, other, vkey)
-    return checks
+    verdict = verify_bundle(
+        bundle, vkey, since=since, peer_keys=peer_keys, witnesses=witnesses, quorum=quorum
+    )
+    if other and verdict:
+        citations = match_citations(bundle, other, vkey, peer_keys=peer_keys)
+        return {"bundle": verdict, "citations": citations}
+    return {"bundle": verdict}
 
 
-def _meaning(matched: bool, other: Path, vkey: str) -> str:
+def _meaning(mismatch: str | None, other: Path) -> str:
     from engramgate.reports.audit_wording import CONTRADICTION
-    from engramgate.substrate import verify_bundle
 
-    if matched:
+    if mismatch is None:
         return (
             "As far as both bundles reach, neither shows a second log of the other tenant, "
             "nor was served what that tenant was not sharing."
         )
-    if verify_bundle(other, vkey):
-        return f"{CONTRADICTION}."
-    return "The other bundle does not verify, so nothing was compared."
+    if mismatch.startswith(f"in {other}, "):
+        return "The other bundle does not verify, so nothing was compared."
+    return f"{CONTRADICTION}."
 
 
 def read_trusted(bundle: Path, key: Path, since: Path | None) -> tuple[str, str | None]:
     """The texts of the key and the earlier checkpoint."""
-    for path in filter(None, (key, since)):
-        if bundle.resolve() in path.resolve().parents:
-            warning = f"{path} came with what it is to check; get your own copy from elsewhere"
-            typer.echo(one_line(f"engramgate: {warning}"), err=True)
-    return _text_of(key), _text_of(since) if since else None
+    vkey, *earlier = read_keys(bundle, [key, since] if since else [key])
+    return vkey, earlier[0] if earlier else None
 
 
-def _text_of(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return file.read(_MAX_BYTES + 1).decode("utf-8-sig")
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeError:
-        raise InputError(f"{path} is not UTF-8 text") from None
+def read_keys(bundle: Path, files: list[Path] | None) -> list[str]:
+    """The files' texts, with a warning for each that lies in the bundle."""
+    for path in files or ():
+        if Path(os.path.realpath(bundle)) in Path(os.path.realpath(path)).parents:
+            warn(f"{path} came with what it is to check; get your own copy from elsewhere")
+    return [text_of(path) for path in files or ()]
