@@ -31,6 +31,13 @@ def shared_file():
     return find
 
 
+@pytest.fixture(scope="session")
+def aics_witness():
+    """The program of a witness that someone else wrote."""
+    installed = shutil.which("aics-witness", path=Path(__file__).parents[1] / "build/witness/bin")
+    return installed or shutil.which("aics-witness") or missing("run .ci/install-witness first")
+
+
 @pytest.fixture(scope="module")
 def browser(tmp_path_factory):
     """Headless Chromium. Per module, because Playwright holds an event loop while it runs."""

@@ -2,6 +2,7 @@
 
 import sys
 
+import federation
 import neighbours
 import search
 import waking
@@ -55,6 +56,7 @@ def measure(folder):
     rest = {
         "writes": lambda: writing.measure(folder, work),
         "neighbours": lambda: neighbours.measure(folder),
+        "federation": lambda: federation.measure(folder),
         "waking": lambda: waking.measure(folder),
         "gate": gate,
         "embedding": embedding,
