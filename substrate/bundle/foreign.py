@@ -90,6 +90,7 @@ class Excerpt:
         self._name = ""
         self._opt_in: tuple[Consent, ...] = ()
         self._federation: tuple[Consent, ...] = ()
+        self._closed: set[str] = set()  # when each was last looked at
         self._written: dict[str, tuple[s.Leaf, Actor, Consent]] = {}
 
     def add(self, entry: ForeignEntry) -> None:
@@ -134,13 +135,16 @@ class Excerpt:
             return False
         return may_cross(standing.label, state.opted_in, consents)
 
+    def count_writes(self) -> int:
+        return len(self._written)
+
     def commitment_of(self, engram: str) -> str:
         write = self._written[engram][0].statement
         assert isinstance(write, s.Write)
         return write.body.commitment
 
     def _share_all_open(self) -> None:
-        for engram in self._written.keys() - self.shared.keys():
+        for engram in [*self._closed]:
             self._share_if_open(engram)
 
     def _admit(self, leaf: s.Leaf, signature: rules.Signature) -> rules.Admitted:
@@ -155,7 +159,9 @@ class Excerpt:
     def _share_if_open(self, engram: str) -> None:
         standing = self._state.engram(engram)
         if standing is None or not self.is_open(engram):
+            self._closed.add(engram)
             return
+        self._closed.discard(engram)
         leaf, author, consent = self._written[engram]
         assert isinstance(leaf.statement, s.Write)
         visibility = standing.label.visibility

@@ -129,7 +129,7 @@ class _Reader:
         self._digests = {name: hashlib.sha256() for name in covered}
         self._cited: dict[str, tuple[int, str]] = {}  # foreign parent: first citing entry, owner
         self._operators: dict[str, str | None] = {}  # of each tenant that it was served from
-        self._lines_of_peers: dict[str, Line] = {}
+        self._checked_lines: set[Line] = set()
 
     def check(self, since: str | None) -> Verification:
         manifest, format = self._manifest()
@@ -245,16 +245,15 @@ class _Reader:
             self.bundle.foreign[engram] = found
 
     def _peer(self, record: layout.ForeignLog, own: Line) -> Line:
-        """Each excerpt has the peer's line as it was then. Together they must be one line."""
+        """Each excerpt has the peer's line as it was then."""
         assert record.operator is not None
         key = VerifierKey.of(record.operator)
         if key not in self._trust.peers or key == own.first:
             raise Refused("peer", f"it cites the operator {key.name}, whose key was not given")
-        longest = self._lines_of_peers.get(record.operator, Line(key))
-        if record.successors != longest.successors[: len(record.successors)]:
+        if (line := Line(key, record.successors)) not in self._checked_lines:
             with _within("peer", key.name):
-                self._lines_of_peers[record.operator] = longest.followed_to(record.successors)
-        return Line(key, record.successors)
+                self._checked_lines.add(Line(key).followed_to(record.successors))
+        return line
 
     def _file(self, name: str) -> Path:
         if not (path := self._folder / name).is_file():  # nor a pipe or a device, which never end

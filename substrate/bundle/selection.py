@@ -31,9 +31,8 @@ class Selection:
             history += map(self._leaf, self._log.decisions("", size)[:1])
         self._add(history)
 
-    def add_consent(self, operator: str) -> None:
-        """The tenant's last decision on sharing with that operator."""
-        self._add([self._leaf(self._log.consented_at(operator))])
+    def add_entry(self, seq: int) -> None:
+        self._add([self._leaf(seq)])
 
     def excerpt(self, operator: Signatory) -> tuple[str, list[ForeignEntry]]:
         """A checkpoint, and the chosen entries with their proofs in it."""

@@ -7,6 +7,7 @@ from itertools import accumulate
 
 from msgspec import Raw
 
+from engramgate.errors import EngramgateError
 from engramgate.substrate.errors import Refused, StoreError
 from engramgate.substrate.federation import wire
 from engramgate.substrate.federation.link import Link, failure_of
@@ -58,7 +59,7 @@ class Courier:
     def _run(self, peer: int) -> None:
         pause_s = FIRST_PAUSE_S
         while self._take_due(peer):
-            with suppress(StoreError):
+            with suppress(EngramgateError):  # `deliver` raises it to whoever asks
                 if self._deliver(peer) is None:
                     pause_s = FIRST_PAUSE_S
                     continue

@@ -49,7 +49,9 @@ class Link:
             raise response.declined()
         answer = wire.decode(response.body, wire.Answer, "the answer")
         signature = response.headers.get(wire.SIGNATURE, "")
-        theirs = wire.signer_of(peer.line, answer.successors, ANSWER_TAG, response.body, signature)
+        theirs = wire.signer_of(
+            peer.line, answer.successors, ANSWER_TAG, wire.digest(response.body), signature
+        )
         if answer.request != wire.digest(body).hex():
             raise Refused("replay", "the answer is to another request, so it was replayed")
         if theirs != peer.line:

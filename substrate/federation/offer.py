@@ -5,7 +5,7 @@ from msgspec import Raw
 from engramgate.substrate.embedders import Vectors
 from engramgate.substrate.errors import Refused
 from engramgate.substrate.federation import wire
-from engramgate.substrate.federation.proofs import Prover
+from engramgate.substrate.federation.proofs import Prover, proven_hit
 from engramgate.substrate.log import merkle
 from engramgate.substrate.log.statements import MAX_IDS
 from engramgate.substrate.log.succession import Signatory
@@ -27,6 +27,7 @@ class Offer:
     def __init__(self, parts: Parts, peer: KnownPeer, prover: Prover, operator: Signatory) -> None:
         self._db, self._index = parts.db, parts.index
         self._peer, self._prover, self._operator = peer, prover, operator
+        self._consents: dict[int, int | None] = {}
         self._logs: dict[str, StoredLog | None] = {}
 
     def answer(
@@ -46,20 +47,27 @@ class Offer:
 
     def is_open(self, engram: Engram) -> bool:
         """Never for a copy: what one peer shared is not passed on to another."""
-        if engram.content is None or (log := self._log(engram.label.tenant)) is None:
+        if engram.content is None or engram.peer:
             return False
-        return may_cross(engram.label, log.opted_in, self._peer.key in log.federated())
+        return may_cross(engram.label, engram.opted_in, self._consent(engram.log) is not None)
+
+    def _consent(self, log: int) -> int | None:
+        if log not in self._consents:
+            self._consents[log] = logs.consented_at(self._db, log, self._peer.key)
+        return self._consents[log]
 
     def _found(self, candidates: list[Engram]) -> wire.Found:
         wanted, room = [*filter(self.is_open, candidates)], _ROOM_FOR_HITS
         hits: dict[int, Raw] = {}
+        salts = engrams.salts(self._db, (each.row for each in wanted[: wire.MAX_ITEMS]))
         for each in wanted[: wire.MAX_ITEMS]:
-            log = self._log(each.label.tenant)
-            assert log is not None
             try:
-                hit = self._prover.hit(log, each, self._peer.key, self._operator)
+                proof = self._prover.proof(
+                    each, self._consent(each.log) or 0, self._operator, self._log
+                )
             except Refused:
                 continue
+            hit = proven_hit(each, salts[each.row], proof)
             if (room := room - len(hit)) < 0:
                 break
             hits[each.row] = Raw(hit)

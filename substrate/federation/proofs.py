@@ -1,5 +1,6 @@
 """A hit with the proof of its author, its text and its owner's consent: making and checking one."""
 
+from collections.abc import Callable
 from typing import Any
 
 from msgspec import Raw
@@ -28,23 +29,34 @@ class Prover:
     def __init__(self) -> None:
         self._made: dict[tuple[object, ...], bytes] = {}
 
-    def hit(self, log: StoredLog, engram: Engram, peer: str, operator: Signatory) -> bytes:
-        """For an engram that is open to that peer. Refuses if the proof is too long."""
-        case = (engram.row, engram.decided, log.consented_at(peer), operator.key.public)
+    def proof(
+        self,
+        engram: Engram,
+        consent: int,
+        operator: Signatory,
+        log_of: Callable[[str], StoredLog | None],
+    ) -> bytes:
+        """`consent` is the entry that opened it to the peer. Refuses if the proof is too long."""
+        case = (engram.row, engram.decided, consent, operator.key.public)
         if (proof := self._made.pop(case, None)) is None:
+            log = log_of(engram.label.tenant)
+            assert log is not None
             selection = Selection(log, wire.MAX_PROOF_ENTRIES - 1)
             selection.add_engram(engram.id, engram.seq, engram.decided + 1)
-            selection.add_consent(peer)
+            selection.add_entry(consent)
             checkpoint, entries = selection.excerpt(operator)
             proof = wire.encode({"checkpoint": checkpoint, "entries": entries})
         if len(proof) <= _KEPT_BYTES:
             self._made[case] = proof
             if len(self._made) > _KEPT_PROOFS:
                 del self._made[next(iter(self._made))]
-        assert engram.content is not None
-        salt = log.salt_of(engram.seq).hex()
-        text = wire.encode({"id": engram.id, "salt": salt, "content": Raw(engram.content)})
-        return text[:-1] + b"," + proof[1:]  # the two objects as one
+        return proof
+
+
+def proven_hit(engram: Engram, salt: bytes, proof: bytes) -> bytes:
+    assert engram.content is not None
+    text = wire.encode({"id": engram.id, "salt": salt.hex(), "content": Raw(engram.content)})
+    return b"".join((text[:-1], b",", proof[1:]))  # the two objects as one
 
 
 def check_hit(raw: Raw, line: Line, reader: str) -> Copy:
@@ -53,6 +65,8 @@ def check_hit(raw: Raw, line: Line, reader: str) -> Copy:
     excerpt = Excerpt(hit.checkpoint, line, reader)
     for entry in hit.entries:
         excerpt.add(entry)
+        if excerpt.count_writes() > 1:
+            raise Refused("proof", "a hit's proof holds another engram's write")
     if not excerpt.is_open(hit.id):
         raise Refused("consent", f"nothing shows that {hit.id} is shared with this operator")
     shown, top = excerpt.shared[hit.id], excerpt.checkpoint

@@ -27,7 +27,20 @@ from engramgate.substrate.storage.peers import KnownPeer
 from engramgate.substrate.transport.listener import Declined, Reply, Request
 from engramgate.substrate.transport.rate import Allowance, too_many
 
+_ITEMS_A_REQUEST = 10  # a larger one holds the store for longer, and counts as several
 _STATUS = {"format": 400, "replay": 409}
+
+
+def _items(ask: wire.Ask) -> int:
+    match ask:
+        case wire.Search():
+            return ask.k
+        case wire.Get() | wire.Trace():
+            return len(ask.ids)
+        case wire.Consistency():
+            return len(ask.pairs)
+        case wire.Deliver():
+            return len(ask.messages)
 
 
 class Reception:
@@ -41,26 +54,29 @@ class Reception:
             raise Declined(404, f"operators POST to {wire.PATH}")
         try:
             request = wire.decode(http.body, wire.Request, "the request")
-            peer, line = self._sender(request, http)
-            return self._carry_out(peer, line, request, wire.digest(http.body))
+            digest = wire.digest(http.body)
+            peer, line = self._sender(request, http.headers.get(wire.SIGNATURE, ""), digest)
+            ask = wire.decode(request.ask, cast("type[wire.Ask]", wire.Ask), "what is asked")
+            if not self._allowances[peer.key].spend(max(1, _items(ask) / _ITEMS_A_REQUEST)):
+                raise Declined(429, too_many())
+            return self._carry_out(peer, line, ask, request.time_ms, digest)
         except Refused as refusal:
             raise Declined(_STATUS.get(refusal.rule, 403), refusal.reason) from None
 
-    def _sender(self, request: wire.Request, http: Request) -> tuple[KnownPeer, Line]:
+    def _sender(
+        self, request: wire.Request, signature: str, digest: bytes
+    ) -> tuple[KnownPeer, Line]:
         if request.to != self._parts.keys.identity:
             raise Refused("peer", "the request is addressed to another operator")
         with self._db.transaction(write=False):
             peer = self._listed(request.operator)
-            is_replayed = outbox.was_asked(self._db, request.time_ms, wire.digest(http.body))
-        signature = http.headers.get(wire.SIGNATURE, "")
-        line = wire.signer_of(peer.line, request.successors, REQUEST_TAG, http.body, signature)
+            is_replayed = outbox.was_asked(self._db, request.time_ms, digest)
+        line = wire.signer_of(peer.line, request.successors, REQUEST_TAG, digest, signature)
         if abs(request.time_ms - wire.wall_clock_ms()) > SKEW_MS:
             reason = f"the request's time is over {SKEW_MS // 1000} s from this operator's clock"
             raise Refused("replay", reason)
         if is_replayed:  # before the rate, so that an eavesdropper cannot use the peer's up
             raise Refused("replay", "this request has been answered before")
-        if not self._allowances[peer.key].spend():
-            raise Declined(429, too_many())
         return peer, line
 
     def _listed(self, key: str) -> KnownPeer:
@@ -69,10 +85,9 @@ class Reception:
         return peer
 
     def _carry_out(
-        self, peer: KnownPeer, line: Line, request: wire.Request, digest: bytes
+        self, peer: KnownPeer, line: Line, ask: wire.Ask, time_ms: int, digest: bytes
     ) -> Reply:
         parts, db = self._parts, self._db
-        ask = wire.decode(request.ask, cast("type[wire.Ask]", wire.Ask), "what is asked")
         while True:
             embedder, inbox = parts.embedder, Inbox(parts, peer)
             vector = (
@@ -84,7 +99,7 @@ class Reception:
                 if line != self._listed(peer.key).line:
                     peers.follow(db, peer.row, line)
                 long_ago = wire.wall_clock_ms() - 2 * SKEW_MS
-                if not outbox.claim_request(db, request.time_ms, digest, long_ago):
+                if not outbox.claim_request(db, time_ms, digest, long_ago):
                     raise Refused("replay", "this request has been answered before")
                 operator = parts.keys.current()
                 if isinstance(ask, wire.Deliver):

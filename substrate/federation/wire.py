@@ -126,10 +126,12 @@ def sign(key: Key, tag: bytes, body: bytes) -> str:
     return key._sign(tag + digest(body)).hex()
 
 
-def signer_of(known: Line, successors: Successors, tag: bytes, body: bytes, sig: str) -> Line:
+def signer_of(
+    known: Line, successors: Successors, tag: bytes, body_digest: bytes, sig: str
+) -> Line:
     """The sender's line, provided that it extends what is known and its last key signed."""
     line = known.followed_to(successors)
     signature = bytes.fromhex(sig) if re.fullmatch(r"[0-9a-f]{128}", sig) else b""
-    if not signature_holds(line.current.public, tag + digest(body), signature):
+    if not signature_holds(line.current.public, tag + body_digest, signature):
         raise Refused("signature", "the message is not signed by the key that is listed for it")
     return line

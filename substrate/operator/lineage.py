@@ -68,7 +68,7 @@ def family_of(db: Database, start: Iterable[Engram], behind: Behind) -> dict[str
         found |= {each.row: each for each in new}
         # A copy may have come before its parents did, and then has no link to them.
         loose = [parent for each in new if each.peer for parent in each.parent_chain]
-        start = engrams.by_id(db, [*loose, *(far for id in loose for far in behind.get(id, ()))])
+        start = engrams.crossed(db, [*loose, *(far for id in loose for far in behind.get(id, ()))])
     return {found[row].id: found[row] for row in sorted(found)}
 
 

@@ -79,8 +79,8 @@ def _add(db: Database, log: int, author: int, copy: Copy) -> int:
     place = (row, copy.id, log, row, copy.time_ms, author, copy.visibility, "[]", parents)
     db.add("INSERT INTO engrams", (*place, 0, 0, 0, 0, 0, 0, copy.head.size - 1, None))
     db.add("INSERT INTO contents", (None, log, row, copy.salt, copy.content, 0))
-    if copy.parent_chain:
-        engrams.link_parents(db, row, parents)
+    for parent in engrams.crossed(db, copy.parent_chain) if copy.parent_chain else ():
+        db.add("INSERT INTO parents", (row, parent.row))
     return row
 
 
@@ -114,7 +114,8 @@ def _erase(db: Database, doomed: list[engrams.Engram]) -> None:
 
 
 def proof_of(db: Database, id: str, size: int) -> bytes:
-    sql = """SELECT lines FROM proofs
-             WHERE engram = (SELECT id FROM engrams WHERE qnft = ?) AND size = ?"""
+    """The last within that much of its owner's log. A read names one size for all its hits."""
+    sql = """SELECT lines FROM proofs WHERE engram = (SELECT id FROM engrams WHERE qnft = ?)
+             AND size <= ? ORDER BY size DESC LIMIT 1"""
     lines: bytes = db.one(sql, (id, size))
     return lines

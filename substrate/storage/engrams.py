@@ -79,6 +79,12 @@ def by_id(db: Database, ids: Iterable[str]) -> list[Engram]:
     return [_engram(found) for found in db.run(_BY_QNFT, (pack(ids),))]
 
 
+def salts(db: Database, rows: Iterable[int]) -> dict[int, bytes]:
+    sql = """SELECT e.id, salt FROM json_each(?) CROSS JOIN engrams e ON e.id = value
+             CROSS JOIN contents USING (log, seq)"""
+    return dict(db.run(sql, (pack(rows),)))
+
+
 def of_tenant(db: Database, log: int, after_row: int = 0) -> Iterator[Engram]:
     return stream(db, _OF_TENANT, log, after_row)
 
@@ -97,11 +103,10 @@ def of_classes(db: Database, log: int, classes: Iterable[str]) -> list[Engram]:
     return by_row(db, [row for (row,) in db.run(sql, (log, pack(classes)))])
 
 
-def link_parents(db: Database, child: int, packed_ids: str) -> None:
-    sql = (
-        "INSERT INTO parents SELECT ?, e.id FROM json_each(?) CROSS JOIN engrams e ON qnft = value"
-    )
-    db.run(sql, (child, packed_ids))
+def crossed(db: Database, ids: Iterable[str]) -> list[Engram]:
+    """Those that came from a peer or went to one. A peer's engram can have no other parent here."""
+    sql = _BY_QNFT + "WHERE l.peer IS NOT NULL OR EXISTS (SELECT 1 FROM sent WHERE engram = e.id)"
+    return [_engram(found) for found in db.run(sql, (pack(ids),))]
 
 
 def ancestors(db: Database, rows: Iterable[int]) -> set[int]:

@@ -44,6 +44,15 @@ def add_tenant(db: Database, qnft: str, name: str) -> Tenant:
     return Tenant(row, qnft, name, False)
 
 
+def consented_at(db: Database, log: int, peer: str) -> int | None:
+    """The entry by which the tenant now consents to share with that operator, if it does."""
+    sql = """SELECT max(seq) FROM policies p
+             CROSS JOIN decisions d ON d.log = p.log AND subject = name
+             WHERE p.log = ? AND name = ?"""
+    seq: int | None = db.one(sql, (log, PEER + peer))
+    return seq
+
+
 def next_counter(db: Database, tenant: str, actor: str) -> int:
     last = db.one(
         """SELECT max(n) FROM entries WHERE actor = (
@@ -104,11 +113,6 @@ class StoredLog:
     def put_content(self, seq: int, salt: bytes, content: bytes) -> None:
         self._db.add("INSERT INTO contents", (None, self.row, seq, salt, content, 0))
 
-    def salt_of(self, seq: int) -> bytes:
-        sql = "SELECT salt FROM contents WHERE log = ? AND seq = ?"
-        salt: bytes = self._db.one(sql, (self.row, seq))
-        return salt
-
     def mark_notice(self, seq: int) -> None:
         self._db.add("INSERT INTO notices", (self.row, seq))
 
@@ -130,12 +134,6 @@ class StoredLog:
             "SELECT seq FROM decisions WHERE log = ? AND subject = ? AND seq < ? ORDER BY seq DESC"
         )
         return [seq for (seq,) in self._db.run(sql, (self.row, subject, size))]
-
-    def consented_at(self, peer: str) -> int:
-        """The entry of the tenant's last decision on sharing with that operator."""
-        sql = "SELECT max(seq) FROM decisions WHERE log = ? AND subject = ?"
-        seq: int = self._db.one(sql, (self.row, PEER + peer))
-        return seq
 
     def notices(self) -> list[bytes]:
         sql = """SELECT leaf FROM notices CROSS JOIN entries USING (log, seq)
@@ -287,7 +285,11 @@ class StoredLog:
             "INSERT INTO engrams", (*place, label.visibility, *lists, *guards, self.size, body.step)
         )
         if parents:
-            engrams.link_parents(self._db, row, lists[1])
+            self._db.run(
+                """INSERT INTO parents
+                   SELECT ?, e.id FROM json_each(?) CROSS JOIN engrams e ON e.qnft = value""",
+                (row, lists[1]),
+            )
 
     def put_standing(self, engram: str, standing: Standing) -> None:
         self._standings[engram] = standing

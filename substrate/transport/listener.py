@@ -66,7 +66,7 @@ class Listener:
         import uvicorn
 
         self._answer, self._limit = answer, limit
-        listener = listen(host, port)
+        self._socket = listener = listen(host, port)
         self.url, self.address = url_of(listener), listener.getsockname()[0]
         config = uvicorn.Config(
             self._serve,
@@ -90,6 +90,7 @@ class Listener:
     def close(self) -> None:
         self._server.should_exit = True
         self._thread.join()
+        self._socket.close()
 
     def __enter__(self) -> Self:
         return self

@@ -15,13 +15,13 @@ class Allowance:
         self._clock, self._lock = clock, threading.Lock()
         self._left, self._at = float(BURST), clock()
 
-    def spend(self) -> bool:
+    def spend(self, cost: float = 1) -> bool:
         with self._lock:
             now = self._clock()
             self._left, self._at = min(BURST, self._left + (now - self._at) * PER_SECOND), now
-            if self._left < 1:
+            if self._left < cost:
                 return False
-            self._left -= 1
+            self._left -= cost
             return True
 
 

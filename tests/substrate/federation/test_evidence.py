@@ -44,6 +44,17 @@ def test_citations_and_notices_match(cited, match):
     assert (match().ok, match().matched, match().undecided) == (True, 1, 0)
 
 
+def test_several_hits_of_one_tenant_are_each_proved(world, match):
+    world.ada.write_many(["second", "third"], visibility="world-public")
+    for _ in range(2):
+        with world.gil.step("all of them") as step:
+            assert len(step.search("renewals", peers=True)) >= 3
+            step.write("derived")
+        world.ada.opt_out(), world.ada.opt_in()
+    world.south.peers.deliver()
+    assert (match().ok, match().matched) == (True, 6)
+
+
 def test_a_notice_on_its_way_is_undecided(cited, match):
     cited.north.listener.close()
     cited.gil.write("Again", parents=[cited.insight])

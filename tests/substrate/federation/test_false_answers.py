@@ -8,7 +8,9 @@ from contextlib import suppress
 import pytest
 
 from engramgate.substrate import Key, Origin, PeerError, Substrate
+from engramgate.substrate.bundle.selection import Selection
 from engramgate.substrate.federation import offer, wire
+from engramgate.substrate.storage.logs import StoredLog
 from engramgate.substrate.transport.listener import Listener, Reply
 
 
@@ -74,10 +76,8 @@ def test_an_operator_that_serves_what_was_never_shared_has_no_proof(world, monke
 
 def test_consent_to_one_operator_does_not_serve_another(world, operator, introduce, monkeypatch):
     introduce(world.north, west := operator("west"))
-    real = offer.Prover.hit
-    monkeypatch.setattr(offer.Offer, "is_open", lambda *_: True)
-    south = world.south._keys.identity
-    monkeypatch.setattr(offer.Prover, "hit", lambda s, log, e, _, op: real(s, log, e, south, op))
+    real, south = offer.logs.consented_at, world.south._keys.identity
+    monkeypatch.setattr(offer.logs, "consented_at", lambda db, log, _: real(db, log, south))
     with pytest.raises(PeerError, match="nothing shows"):
         west.create_tenant("wes").get(world.insight, peers=True)
 
@@ -226,6 +226,22 @@ def test_one_tenants_endless_proof_does_not_cost_the_others_theirs(world):
         ivy.reclassify(restless, "world-public")
     hits = world.gil.search("renewals", peers=True)
     assert [hit.id for hit in hits] == [world.insight] and hits.failures[0].kind == "incomplete"
+
+
+def test_a_false_parent_opens_no_private_lineage(world, monkeypatch):
+    source = world.gil.write("a source", visibility="world-public").id
+    private = world.gil.write("private", parents=[source]).id
+    with monkeypatch.context() as lax:
+        lax.setattr(StoredLog, "was_served", lambda *_: True)
+        bait = world.ada.write("bait", parents=[private], visibility="world-public").id
+    stranger = world.south.create_tenant("initech")
+    assert list(stranger.lineage(bait, peers=True).edges) == [(bait, private)]
+
+
+def test_a_proof_that_is_padded_with_other_writes(world, monkeypatch):
+    later, real = world.ada.write("renewals", visibility="world-public"), Selection.add_entry
+    monkeypatch.setattr(Selection, "add_entry", lambda s, seq: (real(s, seq), real(s, later.seq)))
+    assert_failed(world, "refused", "another engram's write")
 
 
 def test_a_circle_behind_a_withheld_parent(world, lie):

@@ -76,6 +76,12 @@ def test_the_rate_is_the_peers_own(world, post, monkeypatch):
     assert [post().status_code for _ in range(3)] == [200, 200, 429]
 
 
+def test_a_large_request_counts_as_several(world, post, monkeypatch):
+    monkeypatch.setattr(rate, "BURST", 101)
+    monkeypatch.setattr(rate, "PER_SECOND", 0)
+    assert [post(SEARCH | {"k": k}).status_code for k in (1000, 20, 10)] == [200, 429, 200]
+
+
 def test_a_citation_is_logged_only_of_what_the_peer_was_given(world, post):
     def refusals(*cited, tenant="globex", times=1):
         names = {"tenant": {"name": tenant, "cause": ""}, "agent": {"name": "gil", "cause": ""}}

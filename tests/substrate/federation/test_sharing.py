@@ -157,6 +157,14 @@ def test_what_is_shared_again_is_served_again(world):
     assert world.gil.get(world.insight, peers=True).text == world.text
 
 
+def test_a_hit_has_the_class_that_it_has_now(world):
+    engram = world.ada.write("a note", visibility="world-public").id
+    world.ada.opt_out()
+    world.ada.reclassify(engram, "network-public")
+    world.ada.opt_in()
+    assert world.gil.get(engram, peers=True).visibility == "network-public"
+
+
 def test_an_erasure_reaches_the_peers_files_even_after_a_withdrawal(world):
     world.gil.search("renewals", peers=True)
     world.ada.unfederate("south")
