@@ -15,6 +15,7 @@ from engramgate.substrate import (
     Refused,
     StoreError,
     Substrate,
+    Witness,
     match_citations,
     verify_bundle,
     verify_log,
@@ -70,6 +71,25 @@ def test_a_store_its_keys_and_its_bundles_open_whole(tmp_path, name):
         for tenant in ("acme", "globex"):
             store.export_bundle(tenant, tmp_path / tenant)
     assert match_citations(tmp_path / "acme", tmp_path / "globex", kept.vkey).matched == 2
+
+
+def test_peers_witnesses_and_a_rotated_key_open_whole(tmp_path):
+    """South has a notice waiting for north, which it had taken off its list."""
+    kept = copied("format-3", tmp_path)
+    trusted = {"peer_keys": [kept.peer_vkey], "witnesses": [kept.witness_vkey]}
+    assert verify_bundle(kept.home / "globex-bundle", kept.vkey, **trusted)
+    witness = Witness(kept.home / "witness")
+    with Substrate(kept.store) as south, Substrate(kept.home / "peer") as north:
+        assert_whole(south, kept)
+        with witness.serve([south.current_vkey]) as listener:
+            south.witnesses.add(listener.url, witness.vkey)
+            north.peers.add("south", south.peers.serve().url, south.vkey)
+            south.peers.add("north", north.peers.serve().url, north.vkey)
+            assert south.peers.deliver() == []
+            assert len(north.load_agent(kept.home / "ada.key").cited_by()) == 2
+            assert south.load_agent(kept.home / "gil.key").search("cap", peers=True)[0].operator
+            south.export_bundle("globex", tmp_path / "again")
+    assert verify_bundle(tmp_path / "again", kept.vkey, since=kept.checkpoints["globex"], **trusted)
 
 
 def test_what_format_1_could_not_read_is_read(old):
