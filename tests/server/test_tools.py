@@ -252,7 +252,7 @@ def test_all_that_a_caller_stores_it_can_erase(team, as_agent):
 
     team.ada.hold(ids[0]), team.ada.set_retention("private", 30)
     assert "held" in bob.refusal("erase", ids=ids)
-    kept = {"opted_in": False, "retention_days": {"private": 30}, "keeper": None}
+    kept = {"opted_in": False, "retention_days": {"private": 30}, "keeper": None, "federated": {}}
     assert bob("list_policies") == kept | {"total_holds": 1, "holds": ids[:1]}
     team.ada.release(ids[0])
     assert on_disk() == set(words)
