@@ -9,9 +9,10 @@ import pytest
 from mcp import MCPError
 from mcp.client.oauth import AuthorizationRequiredError, BearerAuth
 
-from engramgate.server import http, limits
+from engramgate.server import limits
+from engramgate.server.exposure import exposure
 from engramgate.server.tokens import Tokens
-from engramgate.substrate import Agent
+from engramgate.substrate import Agent, Hits
 from engramgate.substrate.transport import rate
 
 SECRET = "zqxjkvwpassword"
@@ -122,8 +123,8 @@ def test_only_known_hosts_and_origins_are_served(team, wire):
 
 
 def test_an_address_beyond_loopback_gets_a_warning():
-    assert [http.exposure(address) for address in ("127.0.0.1", "::1")] == [None, None]
-    assert all("no TLS" in http.exposure(address) for address in ("0.0.0.0", "::"))
+    assert [exposure(address) for address in ("127.0.0.1", "::1")] == [None, None]
+    assert all("no TLS" in exposure(address) for address in ("0.0.0.0", "::"))
 
 
 def test_each_token_has_its_own_rate(team, as_agent, monkeypatch):
@@ -145,7 +146,9 @@ def test_an_allowance_refills_up_to_its_burst():
 
 def test_one_callers_slow_calls_do_not_stall_another(team, as_agent, monkeypatch):
     entered, release = threading.Event(), threading.Event()
-    monkeypatch.setattr(Agent, "search", lambda *_, **__: (entered.set(), release.wait(), [])[-1])
+    monkeypatch.setattr(
+        Agent, "search", lambda *_, **__: (entered.set(), release.wait(), Hits())[-1]
+    )
     ada, gil = as_agent(team.ada), as_agent(team.gil)
     with ThreadPoolExecutor(51) as pool:  # more than the server has threads
         slow = [pool.submit(ada, "search_facts", query="q") for _ in range(50)]
@@ -155,7 +158,7 @@ def test_one_callers_slow_calls_do_not_stall_another(team, as_agent, monkeypatch
                 assert pool.submit(gil, "wake_status").result(30)["identity"]["name"] == "gil"
         finally:
             release.set()
-        assert [each.result() for each in slow] == [{"hits": []}] * 50
+        assert [each.result()["hits"] for each in slow] == [[]] * 50
 
 
 def test_a_token_ends_with_its_key(team, as_agent):

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from engramgate._readable import one_line
-from engramgate.cli.exits import exit_with
+from engramgate.cli.exits import exit_with, warn
 
 
 def export(
@@ -32,7 +32,11 @@ def export(
         from engramgate.substrate import Substrate
 
         with Substrate(store, read_only=True) as opened:
-            opened.export_bundle(tenant, out, open_texts=open_text or (), open_all=open_all)
+            failures = opened.export_bundle(
+                tenant, out, open_texts=open_text or (), open_all=open_all
+            )
+        for failure in failures:
+            warn(f"the bundle is not cosigned by {failure}")
         texts = "all" if open_all else len(set(open_text or ()))
         typer.echo(one_line(f"Bundle of {tenant}: {out} (texts opened: {texts})"))
         return 0

@@ -5,7 +5,9 @@ import typer
 from engramgate._installation import not_in_slim
 from engramgate.cli.exits import exit_with
 
-_NAMES = "selftest keygen export verify audit patterns simulate sweep demo serve store token"
+_NAMES = (
+    "selftest keygen export verify audit patterns simulate sweep demo serve store token witness"
+)
 
 
 def add_commands(app: typer.Typer) -> None:
@@ -23,6 +25,7 @@ def add_commands(app: typer.Typer) -> None:
         sweep,
         token,
         verify,
+        witness,
     )
 
     app.command()(selftest.selftest)
@@ -37,6 +40,7 @@ def add_commands(app: typer.Typer) -> None:
     app.command()(serve.serve)
     app.add_typer(store.app, name="store")
     app.add_typer(token.app, name="token")
+    app.add_typer(witness.app, name="witness")
 
 
 def add_refusals(app: typer.Typer) -> None:

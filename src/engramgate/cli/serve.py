@@ -1,16 +1,39 @@
 """`engramgate serve`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
-from engramgate._readable import one_line
-from engramgate.cli.exits import exit_with
+from engramgate.cli.exits import exit_with, warn
+from engramgate.cli.listening import HOST, PEER_TRAFFIC, Host, Port, announce, idle, until_stopped
 from engramgate.cli.store.options import Store
 from engramgate.errors import InputError
 
-HOST, PORT = "127.0.0.1", 8765
+if TYPE_CHECKING:
+    from engramgate.substrate import Substrate
+
+PORT, PEER_PORT = 8765, 8766
+
+
+class _Background(NamedTuple):
+    """What runs beside the agents' server, or alone. `peers` is a host and a port."""
+
+    peers: tuple[str, int] | None
+    every_s: float
+
+    @contextmanager
+    def of(self, store: "Substrate") -> Iterator[None]:
+        from engramgate.server.rounds import rounds
+
+        if self.peers:
+            announce(store.peers.serve(*self.peers), "serving peers", PEER_TRAFFIC)
+            if not store.peers.list():
+                warn("there is no peer yet: see `engramgate store add-peer --help`")
+        with rounds(store, self.every_s):
+            yield
 
 
 def serve(
@@ -21,60 +44,92 @@ def serve(
     http: Annotated[
         bool, typer.Option("--http", help="Serve each agent that has a token, over HTTP.")
     ] = False,
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen.")] = HOST,
-    port: Annotated[
-        int, typer.Option(metavar="N", min=0, max=65535, help="0 takes a free one.")
-    ] = PORT,
+    host: Host = HOST,
+    port: Port = PORT,
     allow_host: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="Another name that clients use. May be repeated."),
     ] = None,
+    peers: Annotated[
+        bool, typer.Option("--peers", help="Answer the listed peers, on a port of their own.")
+    ] = False,
+    peer_host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Where to listen for peers.")
+    ] = HOST,
+    peer_port: Port = PEER_PORT,
+    every: Annotated[
+        float,
+        typer.Option(metavar="SECONDS", help="How often to deliver to peers and ask witnesses."),
+    ] = 60,
 ) -> None:
-    """Serve a store to agents, by the Model Context Protocol."""
+    """Serve a store to agents, by the Model Context Protocol, and to its peers."""
 
     def body() -> int:
-        if http == (key is not None):
-            raise InputError("give either --key FILE, for one agent over stdio, or --http")
+        if (http and key is not None) or not (http or key or peers):
+            raise InputError(
+                "give either --key FILE, for one agent over stdio, or --http; "
+                "--peers goes with one of them, or alone"
+            )
         if not http and (host, port, allow_host or []) != (HOST, PORT, []):
-            raise InputError("--host, --port and --allow-host go with --http")
-        if not host:  # which a socket takes for every address
-            raise InputError("--host is empty")
+            theirs = "; peers have --peer-host and --peer-port" if peers else ""
+            raise InputError(f"--host, --port and --allow-host go with --http{theirs}")
+        if not peers and (peer_host, peer_port) != (HOST, PEER_PORT):
+            raise InputError("--peer-host and --peer-port go with --peers")
+        if not (host and peer_host):  # which a socket takes for every address
+            raise InputError(f"{'--peer-host' if host else '--host'} is empty")
+        if not 0.1 <= every <= 86_400:
+            raise InputError("--every is from 0.1 to 86,400 seconds")
         from engramgate.server.diagnostics import log_to_stderr
 
         log_to_stderr()
-        if key is None:
-            _over_http(store, host, port, allow_host or [])
+        background = _Background((peer_host, peer_port) if peers else None, every)
+        if key is not None:
+            _over_stdio(store, key, background)
+        elif http:
+            _over_http(store, host, port, allow_host or [], background)
         else:
-            _over_stdio(store, key)
+            _to_peers_alone(store, background)
         return 0
 
     exit_with(body)
 
 
-def _over_stdio(path: Path, key: Path) -> None:
+def _over_stdio(path: Path, key: Path, background: _Background) -> None:
     from engramgate.cli.store.opening import agent_of, writer
 
     with writer(path) as store:
         agent = agent_of(store, key)
         from engramgate.server.stdio import serve_stdio
 
-        serve_stdio(agent)
+        with background.of(store):
+            serve_stdio(agent)
 
 
-def _over_http(path: Path, host: str, port: int, allowed: list[str]) -> None:
+def _over_http(
+    path: Path, host: str, port: int, allowed: list[str], background: _Background
+) -> None:
     from engramgate.cli.store.opening import writer
     from engramgate.server import http
+    from engramgate.server.exposure import exposure
     from engramgate.server.tokens import Tokens
     from engramgate.substrate.transport.listener import listen
 
-    with writer(path) as store, listen(host, port) as listener:
+    with until_stopped(), writer(path) as store, listen(host, port) as listener:
         tokens, address = Tokens(path), listener.getsockname()[0]
         server = http.http_server(store, tokens, [host, address, *allowed])
         notes = [
-            http.exposure(address),
+            exposure(address),
             None if tokens.all() else "there is no token yet: see `engramgate token add --help`",
             f"serving at {http.url_of(listener)}",
         ]
-        for note in filter(None, notes):
-            typer.echo(one_line(f"engramgate: {note}"), err=True)
-        server.run([listener])
+        with background.of(store):
+            for note in filter(None, notes):
+                warn(note)
+            server.run([listener])
+
+
+def _to_peers_alone(path: Path, background: _Background) -> None:
+    from engramgate.cli.store.opening import writer
+
+    with until_stopped(), writer(path) as store, background.of(store):
+        idle()

@@ -2,7 +2,6 @@
 
 import socket
 from collections.abc import Sequence
-from ipaddress import ip_address
 
 import uvicorn
 from mcp.server.auth.settings import AuthSettings
@@ -21,16 +20,6 @@ _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 def url_of(listener: socket.socket) -> str:
     return transport.url_of(listener) + PATH
-
-
-def exposure(address: str) -> str | None:
-    """A warning, unless only this machine can reach the address."""
-    if ip_address(address).is_loopback:
-        return None
-    return (
-        f"warning: {address} is not loopback, and this server has no TLS. Whoever can watch the "
-        "network can read tokens and memories. Put a TLS proxy in front of it."
-    )
 
 
 def http_server(store: Substrate, tokens: Tokens, hosts: Sequence[str] = ()) -> uvicorn.Server:

@@ -2,7 +2,18 @@
 
 import typer
 
-from engramgate.cli.store import evidence, facts, keeping, reading, tenants, upkeep, writing
+from engramgate.cli.store import (
+    evidence,
+    facts,
+    keeping,
+    operator_key,
+    peers,
+    reading,
+    tenants,
+    upkeep,
+    witnesses,
+    writing,
+)
 from engramgate.cli.store.output import guarded
 
 app = typer.Typer(
@@ -43,6 +54,18 @@ for _command in (
     upkeep.compact,
     upkeep.migrate,
     upkeep.backup,
+    peers.peers,
+    peers.add_peer,
+    peers.remove_peer,
+    peers.federate,
+    peers.unfederate,
+    peers.deliver,
+    witnesses.witnesses,
+    witnesses.add_witness,
+    witnesses.remove_witness,
+    witnesses.cosign,
+    operator_key.operator_key,
+    operator_key.rotate_operator_key,
     evidence.tenants,
     evidence.checkpoint,
     evidence.log,

@@ -77,7 +77,7 @@ def store_fact(
     It keeps the old version's readers, unless you name others.
     """
     from engramgate.cli.store import copies
-    from engramgate.cli.store.opening import acting, writer
+    from engramgate.cli.store.opening import posting, writer
     from engramgate.substrate import Origin
 
     _need_one_actor(key, operator)
@@ -92,7 +92,7 @@ def store_fact(
         with writer(store) as memory:
             receipt = memory.store_operator_fact(fact, text, layer=layer, importance=importance)
     else:
-        with acting(store, key) as agent, copies.explained():
+        with posting(store, key) as agent, copies.explained():
             receipt = agent.store_fact(
                 fact,
                 text,
@@ -180,14 +180,14 @@ def delete_fact(
     store: Store, fact: _Fact, key: _Agent = None, operator: _Operator = False, json: Json = False
 ) -> None:
     """Erase every version of a fact, for good."""
-    from engramgate.cli.store.opening import acting, writer
+    from engramgate.cli.store.opening import posting, writer
 
     _need_one_actor(key, operator)
     if key is None:
         with writer(store) as memory:
             receipt = memory.delete_operator_fact(fact)
     else:
-        with acting(store, key) as agent:
+        with posting(store, key) as agent:
             receipt = agent.delete_fact(fact)
     show_receipt(json, receipt, f"Erased every version of {fact}")
 

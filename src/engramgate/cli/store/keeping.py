@@ -19,9 +19,9 @@ def erase(
     json: Json = False,
 ) -> None:
     """Destroy engrams' texts, or steps' reasoning, for good. The log keeps their commitments."""
-    from engramgate.cli.store.opening import acting
+    from engramgate.cli.store.opening import posting
 
-    with acting(store, key) as agent:
+    with posting(store, key) as agent:
         show_receipt(json, agent.erase(*_checked(ids)), "Erased")
 
 
@@ -82,15 +82,17 @@ def retention(
 
 
 def policies(store: Store, key: KeyPath, json: Json = False) -> None:
-    """Print whether the tenant is opted in, its retention policies and its keeper."""
+    """Print whether the tenant is opted in, its peers, retention policies and keeper."""
     from engramgate.cli.store.opening import acting
     from engramgate.reports.audit_wording import policy_terms
 
     with acting(store, key) as agent:
         decided = agent.policies()
     terms = [f"Retention: {policy_terms(*each)}." for each in decided.retention_days.items()]
+    shared = decided.federated.items()
     lines = [
         f"{agent.tenant} is opted {'in' if decided.opted_in else 'out'}.",
+        *(f"Federated with {name or 'an unlisted operator'}: {vkey}" for vkey, name in shared),
         *(terms or ["Retention: nothing expires."]),
         f"Conventions are kept by {decided.keeper or 'its principals'}.",
     ]
@@ -105,10 +107,10 @@ def expire(
     json: Json = False,
 ) -> None:
     """As the operator, erase what tenants' retention policies say is due."""
-    from engramgate.cli.store.opening import reader, writer
+    from engramgate.cli.store.opening import reader, sender
     from engramgate.reports.audit_wording import counted
 
-    with reader(store) if dry_run else writer(store) as memory:
+    with reader(store) if dry_run else sender(store) as memory:
         due = memory.apply_retention(dry_run=dry_run)
     lines, verb = [], "Would erase" if dry_run else "Erased"
     for tenant, ids in due.items():
@@ -125,9 +127,9 @@ def erase_tenant(
     json: Json = False,
 ) -> None:
     """Destroy all of a tenant's texts for good. Its log and agents stay."""
-    from engramgate.cli.store.opening import acting
+    from engramgate.cli.store.opening import posting
 
-    with acting(store, key) as agent:
+    with posting(store, key) as agent:
         if tenant != agent.tenant:
             raise InputError(f"{key} is a key of {agent.tenant!r}, not {tenant!r}; nothing erased")
         receipt = agent.erase_tenant()

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from engramgate.cli.exits import warn
 from engramgate.cli.store.keys import pending
 from engramgate.errors import InputError
 from engramgate.substrate import (
@@ -54,6 +55,28 @@ def writer(path: Path) -> Substrate:
 @contextmanager
 def acting(path: Path, key: Path) -> Iterator[Agent]:
     with writer(path) as store:
+        yield agent_of(store, key)
+
+
+@contextmanager
+def sender(path: Path) -> Iterator[Substrate]:
+    """A writer for a command that may cite or withdraw. At the end it says what still waits."""
+    with writer(path) as store:
+        yield store
+        is_owing = any(peer.waiting for peer in store.peers.list())
+    if is_owing:  # closing gave it a moment to arrive
+        with reader(path) as store:
+            owed = [peer for peer in store.peers.list() if peer.waiting]
+        for peer in owed:
+            warn(
+                f"messages that still wait for the peer {peer.name}: {peer.waiting:,}. "
+                "None is lost: `store deliver` or a running `serve` sends them"
+            )
+
+
+@contextmanager
+def posting(path: Path, key: Path) -> Iterator[Agent]:
+    with sender(path) as store:
         yield agent_of(store, key)
 
 

@@ -42,4 +42,9 @@ Independent = Annotated[
         help="Declare that it copies no other tenant. A resemblance is then noted, not refused.",
     ),
 ]
+AskPeers = Annotated[
+    bool, typer.Option("--peers", help="Also ask the listed peers. The request leaves the store.")
+]
+Url = Annotated[str, typer.Argument(metavar="URL", help="Where it listens.")]
+VkeyFile = Annotated[Path, typer.Option("--vkey", metavar="FILE", help="Its public key's file.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]

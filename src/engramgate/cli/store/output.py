@@ -3,31 +3,34 @@
 import json
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict
 from functools import wraps
 from typing import TYPE_CHECKING
 
 from engramgate._readable import one_line, utc
-from engramgate.cli.exits import exit_with
+from engramgate.cli.exits import NO_CONCLUSION, exit_with, warn
 
 if TYPE_CHECKING:
-    from engramgate.substrate import Hit, Receipt
+    from engramgate.substrate import Failure, Hit, Receipt
 
 FORMAT_VERSION = 1
 
 
-def guarded(command: Callable[..., None]) -> Callable[..., None]:
+def guarded(command: Callable[..., int | None]) -> Callable[..., None]:
     """Gives a command the program's exit statuses and one-line refusals."""
 
     @wraps(command)
     def run(**arguments: object) -> None:
         def body() -> int:
+            status = None
             try:
-                command(**arguments)
+                status = command(**arguments)
                 sys.stdout.flush()
             except BrokenPipeError:  # `| head` has seen enough
                 os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            return 0
+            return status or 0
 
         exit_with(body)
 
@@ -50,9 +53,27 @@ def show_receipt(as_json: bool, receipt: "Receipt", done: str, **more: object) -
     show(as_json, receipt_record(receipt) | more, [f"{done} (log entry {receipt.seq})."])
 
 
+def failure_records(failures: Sequence["Failure"]) -> list[dict[str, object]]:
+    return [asdict(failure) for failure in failures]
+
+
+def status_after(failures: Sequence["Failure"], outcome: str) -> int:
+    """Names each peer or witness that failed, on stderr. A witness may fail for every log."""
+    counts = Counter(failure.name for failure in failures)
+    first = {failure.name: failure for failure in reversed(failures)}
+    for name, count in counts.items():
+        more = f" (and {count - 1:,} more: see --json)" if count > 1 else ""
+        warn(f"{outcome} {first[name]}{more}")
+    return NO_CONCLUSION if failures else 0
+
+
+def byline(agent: str, tenant: str, operator: str | None) -> str:
+    return f"{agent} of {tenant}" + ("" if operator is None else f" at the peer {operator}")
+
+
 def hit_lines(hit: "Hit") -> Iterator[str]:
     score = "" if hit.score is None else f"  score {hit.score:.2f}"
-    yield f"{hit.id}  {hit.author} of {hit.tenant}  {hit.visibility}{score}"
+    yield f"{hit.id}  {byline(hit.author, hit.tenant, hit.operator)}  {hit.visibility}{score}"
     if hit.key is not None:
         yield f"  fact {hit.key}  {utc(hit.time_ms)}"
     if hit.origin.tags:

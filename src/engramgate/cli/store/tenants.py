@@ -118,7 +118,7 @@ def opt_in(store: Store, key: KeyPath, json: Json = False) -> None:
 
 def opt_out(store: Store, key: KeyPath, json: Json = False) -> None:
     """Close the tenant's network-public engrams to other tenants."""
-    from engramgate.cli.store.opening import acting
+    from engramgate.cli.store.opening import posting
 
-    with acting(store, key) as agent:
+    with posting(store, key) as agent:
         show_receipt(json, agent.opt_out(), f"{agent.tenant} is opted out")

@@ -45,10 +45,10 @@ def write(
 ) -> None:
     """Write one text, and print its id."""
     from engramgate.cli.store import copies
-    from engramgate.cli.store.opening import acting
+    from engramgate.cli.store.opening import acting, posting
     from engramgate.substrate import Origin
 
-    with acting(store, key) as agent, copies.explained():
+    with (posting if parents else acting)(store, key) as agent, copies.explained():
         receipt = agent.write(
             text,
             visibility=visibility,
@@ -123,7 +123,7 @@ def _in_batches(
             ids += [receipt.id for receipt in write_many(texts[start : start + BATCH])]
     except UncitedCopy as copy:
         place = f"the text at line {corpus.lines[skip + len(ids) + copy.position]} of {file}"
-        raise InputError(f"{progress()}: {copies.in_a_file(place, copy.missing)}") from None
+        raise InputError(f"{progress()}: {copies.in_a_file(place, copy)}") from None
     except EngramgateError as error:
         raise InputError(f"{progress()}: {error}") from None
     except KeyboardInterrupt:
@@ -155,10 +155,10 @@ def demote(
 def _reclassify(
     store: Path, id: str, key: Path, to: Visibility, roles: list[str], json: bool, *, wider: bool
 ) -> None:
-    from engramgate.cli.store.opening import acting
+    from engramgate.cli.store.opening import posting
 
     rank = get_args(Visibility).index
-    with acting(store, key) as agent:
+    with posting(store, key) as agent:
         # A mistyped `demote` must never publish.
         hit = agent.get(id)
         if hit and hit.visibility != to and (rank(to) > rank(hit.visibility)) != wider:

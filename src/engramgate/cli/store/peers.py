@@ -1,0 +1,96 @@
+"""Commands for federation: the operator's list of peers, and a tenant's consent."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from engramgate.cli.exits import warn
+from engramgate.cli.listening import PEER_TRAFFIC
+from engramgate.cli.store.options import Json, KeyPath, Store, Url, VkeyFile
+from engramgate.cli.store.output import failure_records, show, show_receipt, status_after
+from engramgate.cli.trusted import text_of
+
+_Name = Annotated[str, typer.Argument(metavar="NAME", help="Your name for the peer.")]
+_Peer = Annotated[
+    str, typer.Argument(metavar="PEER", help="The peer's name in this store, or its public key.")
+]
+
+
+def peers(store: Store, json: Json = False) -> None:
+    """List the peers, and how many messages wait for each."""
+    from engramgate.cli.store.opening import reader
+
+    with reader(store) as memory:
+        listed = memory.peers.list()
+    lines = []
+    for peer in listed:
+        lines.append(f"{peer.name}  {peer.url}  timeout {peer.timeout:g} s  waiting {peer.waiting}")
+        lines.append(f"  {peer.vkey}")
+    show(json, {"peers": [asdict(peer) for peer in listed]}, lines or ["No peers."])
+
+
+def add_peer(
+    store: Store,
+    name: _Name,
+    url: Url,
+    vkey: VkeyFile,
+    timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", help="How long to wait for its answer.")
+    ] = 5,
+    json: Json = False,
+) -> None:
+    """List another operator by its first key, or change its name, URL or timeout."""
+    from engramgate.cli.store.opening import writer
+    from engramgate.server.exposure import plain_http
+
+    key = text_of(vkey)
+    with writer(store) as memory:
+        memory.peers.add(name, url, key, timeout=timeout)
+        peer = next(each for each in memory.peers.list() if each.name == name)
+    if warning := plain_http(peer.url, PEER_TRAFFIC):
+        warn(warning)
+    line = (
+        f"Listed {name} at {peer.url}. It must list you too, and each tenant decides by federate."
+    )
+    show(json, asdict(peer), [line])
+
+
+def remove_peer(store: Store, name: _Name, json: Json = False) -> None:
+    """End all exchange with a peer, and erase this store's copies of its engrams."""
+    from engramgate.cli.store.opening import writer
+    from engramgate.reports.audit_wording import counted
+
+    with writer(store) as memory:
+        waiting = sum(peer.waiting for peer in memory.peers.list() if peer.name == name)
+        memory.peers.remove(name)
+    lines = [f"Removed {name}, and erased the copies of its engrams."]
+    if waiting:
+        lines.append(f"It is owed {counted(waiting, 'message')}, kept until it is listed again.")
+    show(json, {"name": name, "waiting": waiting}, lines)
+
+
+def deliver(store: Store, json: Json = False) -> int:
+    """Send the notices and withdrawals that wait for peers. It exits 3 if any still waits."""
+    from engramgate.cli.store.opening import writer
+
+    with writer(store) as memory:
+        failures = memory.peers.deliver()
+    show(json, {"failures": failure_records(failures)}, [] if failures else ["Nothing waits."])
+    return status_after(failures, "not delivered to")
+
+
+def federate(store: Store, peer: _Peer, key: KeyPath, json: Json = False) -> None:
+    """Let a peer's tenants read what this store's other tenants may."""
+    from engramgate.cli.store.opening import acting
+
+    with acting(store, key) as agent:
+        show_receipt(json, agent.federate(peer), f"{agent.tenant} is federated with {peer}")
+
+
+def unfederate(store: Store, peer: _Peer, key: KeyPath, json: Json = False) -> None:
+    """Close the tenant's engrams to a peer."""
+    from engramgate.cli.store.opening import posting
+
+    with posting(store, key) as agent:
+        show_receipt(json, agent.unfederate(peer), f"{agent.tenant} is not federated with {peer}")
