@@ -53,8 +53,8 @@ MESSAGE = (
     {"type": "withdrawal", "engram": ID, "seq": count, "erased": bool},
 )
 ASK = (
-    {"type": "search", "query": str, "k": count, "tags?": [str]},
-    {"type": ("get", "trace"), "ids": [ID]},
+    {"type": "search", "query": str, "k": lambda k: count(k) and 0 < k <= 1000, "tags?": [str]},
+    {"type": ("get", "trace"), "ids": lambda ids: fits(ids, [ID]) and 0 < len(ids) <= 1000},
     {"type": "consistency", "pairs": [{"log": ID, "old": TREE, "new": TREE}]},
     {"type": "deliver", "messages": [MESSAGE]},
 )

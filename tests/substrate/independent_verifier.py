@@ -340,7 +340,6 @@ class Log:
         require(first == self.trusted or operator_name(first) == self.name)
         self.id, self.line = qnft(body["name"], first, body["cause"]), [first]
         require(statement["log"] == self.id)
-        require(statement["actor_qnft_seed_hex"] == qnft(body["principal"], self.id, ""))
         self.keys.add(first)
         self.register(body["principal"], "", statement["key"], "principal", True)
 
@@ -479,7 +478,7 @@ class Excerpt(Log):
 
 
 def read_excerpts(data, log, peer_keys):
-    groups, longest = [], {}
+    groups = []
     head = {"kind": "log", "checkpoint": str, "operator?": ID, "successors?": SUCCESSORS}
     with rule("format"):
         for record in map(json.loads, lines(data)):
@@ -496,8 +495,6 @@ def read_excerpts(data, log, peer_keys):
             if first := record.get("operator"):
                 require(first in peer_keys and first != log.line[0])
                 line = extend_line([first], record.get("successors", ()))
-                short, longest[first] = sorted((line, longest.get(first, line)), key=len)
-                require(longest[first][: len(short)] == short)
         with rule("proof"):
             excerpt = Excerpt(line, record["checkpoint"], entries, log.line[0])
         yield excerpt

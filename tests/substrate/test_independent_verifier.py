@@ -11,7 +11,9 @@ from types import SimpleNamespace
 
 import pytest
 from nacl.signing import SigningKey
+from typer.testing import CliRunner
 
+from engramgate.cli import _app
 from engramgate.substrate import HashingEmbedder, Substrate, Witness, verify_bundle
 
 SCRIPT = Path(__file__).with_name("independent_verifier.py")
@@ -69,6 +71,14 @@ TAMPERINGS = [
     ("texts.jsonl", lambda data: data.replace(b"Two", b"Ten"), "commitment"),
     ("foreign.jsonl", lambda data: b"", "consent"),
     ("texts.jsonl", lambda data: b"", "manifest"),
+    ("entries.jsonl", lambda data: data[:-1], "format"),
+    ("entries.jsonl", lambda data: b" " + data, "format"),
+    ("entries.jsonl", swap_first_digit(b"log"), "genesis"),
+    ("entries.jsonl", swap_first_digit(b"operator"), "genesis"),
+    ("entries.jsonl", swap_first_digit(b"seed_hex"), "actor"),
+    ("checkpoint", lambda data: data.replace("\u2014".encode(), b"-"), "checkpoint"),
+    ("texts.jsonl", lambda data: data + data, "commitment"),
+    ("texts.jsonl", lambda data: re.sub(rb'"seq":\d+', b'"seq":0', data), "commitment"),
 ]
 
 
@@ -94,6 +104,18 @@ def test_it_trusts_only_the_given_key(bundle):
 )
 def test_both_accept_the_bundles_of_earlier_releases(manifest):
     assert verdict(manifest.parent, manifest.with_name("operator.vkey").read_text().strip()) is None
+
+
+def test_it_accepts_the_demos_federated_bundle_and_not_its_fork(tmp_path):
+    assert CliRunner().invoke(_app, ["demo", "--out", str(tmp_path / "demo")]).exit_code == 0
+    folder = tmp_path / "demo/federation"
+    home, other, witness = (
+        (folder / f"{name}.vkey").read_text().strip() for name in ("home", "peer", "witness")
+    )
+    keys = [home, "--peer-key", other, "--witness", witness]
+    entries = (folder / "bundle/entries.jsonl").read_bytes().count(b"\n")
+    assert run(folder / "bundle", *keys) == (0, f"verified {entries} entries")
+    assert run(folder / "forked-bundle", *keys) == (1, "failed: witness")
 
 
 def read_key(path):
@@ -252,9 +274,19 @@ class Forgery:
         )
         self.append("gil", "read", body, served=served, peers=peers)
 
-    def write(self, visibility, *parents):
+    def write(self, visibility, *parents, **more):
         body = {"commitment": ZERO, "roles": [], "parent_chain": parents, "step": None}
-        self.append("member", "write", body | {"visibility_class": visibility})
+        self.append("member", "write", body | {"visibility_class": visibility, **more})
+
+    def restate(self, signer, **changes):
+        """Change the last statement, and sign it again."""
+        statement = self.entries[-1]["statement"]
+        statement |= {"key": peer.public(self.keys[signer]), **changes}
+        message = verifier.tagged("signature", verifier.canon(statement))
+        self.entries[-1]["sig"] = peer.sign(self.keys[signer], message)
+
+    def id_of(self, kind):
+        return verifier.statement_id(self.last(kind)["statement"])
 
     def tell_again(self, signer="north", **changes):
         self.append(signer, "notice", self.last("notice")["statement"]["body"] | changes)
@@ -329,6 +361,23 @@ def witness_out_of_order(forgery):
     forgery.witnessed.insert(0, {"checkpoint": (forgery.folder / "checkpoint").read_text()})
 
 
+def grant_again(forgery, **changes):
+    forgery.append(
+        "gil", "grant", forgery.last("grant")["statement"]["body"] | {"key": ONE, **changes}
+    )
+
+
+def erase_twice(forgery):
+    for _ in range(2):
+        forgery.append("gil", "erasure", {"engrams": [forgery.id_of("write")]})
+
+
+def quote_under_another_origin(forgery):
+    head = forgery.head(rotated=False)
+    head["checkpoint"] = re.sub("[0-9a-f]{64}", ONE, head["checkpoint"], count=1)
+    forgery.sign_again(head, forgery.keys["north first"])
+
+
 def hide_the_peer(forgery):
     forgery.witnessed.clear()
     for entry in forgery.entries:
@@ -346,6 +395,38 @@ FORGERIES = {
     ),
     "a member publishes": ("globex", "rights", lambda f: f.write("world-public")),
     "a parent unserved": ("globex", "parent", lambda f: f.write("private", ONE)),
+    "a parent twice": (
+        "globex",
+        "parent",
+        lambda f: (f.write("private"), f.write("private", *[f.id_of("write")] * 2)),
+    ),
+    "a secret parent": (
+        "globex",
+        "parent",
+        lambda f: (f.write("private", no_read=True), f.write("private", f.id_of("write"))),
+    ),
+    "roles unopened": ("globex", "roles", lambda f: f.write("tenant-shared", sealed_roles=ONE)),
+    "an unknown field": ("globex", "format", lambda f: f.write("private", more=1)),
+    "another log's entry": ("globex", "log", lambda f: f.restate("gil", log=ONE)),
+    "a counter that skips": ("globex", "counter", lambda f: f.restate("gil", n=99)),
+    "a second genesis": ("globex", "genesis", lambda f: f.entries.append(dict(f.entries[0]))),
+    "an answer to no read": ("globex", "served", lambda f: f.entries[-1].update(served={})),
+    "a size too many": ("globex", "served", lambda f: f.last("read")["sizes"].append(1)),
+    "its own engram as a peer's": (
+        "globex",
+        "served",
+        lambda f: f.read({ONE: [f.id_of("write")]}, {ZERO: [ONE]}),
+    ),
+    "a succession by the old key": (
+        "acme",
+        "key",
+        lambda f: (f.succeed("north"), f.restate("north")),
+    ),
+    "a quoted entry of no kind": ("globex", "format", lambda f: f.quoted("policy").pop("kind")),
+    "a name twice": ("globex", "actor", lambda f: grant_again(f, cause="another")),
+    "no principal left": ("globex", "rights", lambda f: grant_again(f, name="gil")),
+    "an erasure twice": ("globex", "engram", erase_twice),
+    "an excerpt of another origin": ("globex", "proof", quote_under_another_origin),
     "a new notice": ("acme", None, lambda f: f.tell_again(by_engram=ONE)),
     "a notice twice": ("acme", "notice", lambda f: f.tell_again(by_seq=99)),
     "a notice of nothing": ("acme", "engram", lambda f: f.tell_again(by_engram=ONE, cited=[ONE])),
@@ -400,7 +481,7 @@ FORGERIES = {
         "peer",
         lambda f: f.head(True)["successors"][0].update(key=ONE),
     ),
-    "two lines of a peer": ("globex", "peer", Forgery.fork_the_peers_line),
+    "two lines of a peer": ("globex", None, Forgery.fork_the_peers_line),
     "a rewrite of what was witnessed": (
         "globex",
         "history",

@@ -104,8 +104,14 @@ def test_a_citation_that_it_delivers_twice_is_told_once(pair):
     assert (told.engram, told.citing_engram) == (insight, message["engram"])
 
 
-def test_the_store_declines_with_the_pages_statuses(pair, independent):
+@pytest.mark.parametrize("receiver", ["the store", "another like it"])
+def test_each_declines_with_the_pages_statuses(pair, independent, request, receiver):
     peer, ask = pair.peer, {"type": "get", "ids": ["0" * 64]}
+    if receiver != "the store":
+        other = independent.Peer("hooli", "hal").__enter__()
+        request.addfinalizer(other.__exit__)
+        other.meet(peer.url, peer.vkey)
+        peer.meet(other.url, other.vkey)
 
     def status(body):
         with pytest.raises(independent.Declined) as declined:
@@ -124,6 +130,7 @@ def test_the_store_declines_with_the_pages_statuses(pair, independent):
     peer.send(peer.request(ask))
     peer.key = old_key
     assert status(peer.request(ask, successors=[])) == 403
+    assert status(peer.request(ask)) == 403
 
 
 def test_the_store_reads_cites_and_proves_what_it_serves(pair, tmp_path):
@@ -185,6 +192,30 @@ def test_the_store_refuses_a_second_history_and_a_checkpoint_past_the_excerpt(pa
     assert failures(peer.hit(peer.write(TIP))) == ["refused"]
 
 
+def test_it_refuses_a_replayed_answer_and_a_checkpoint_past_the_excerpt(independent):
+    with independent.Peer("initech", "ivy") as peer, independent.Peer("hooli", "hal") as other:
+        peer.meet(other.url, other.vkey)
+        other.meet(peer.url, peer.vkey)
+        other.append("policy", opted_in=True)
+        other.append("federation", operator=peer.first, consents=True)
+        hit = other.hit(tip := other.write(TIP))
+        other.withdraw(tip, erased=False)
+        for seq, entry in enumerate(hit["entries"]):
+            entry["proof"] = independent.inclusion(other.log.hashes, seq)
+        hit["checkpoint"] = other.checkpoint(5)
+        other.on_get = lambda ids: {"hits": [hit], "complete": True}
+        with pytest.raises(independent.Broken, match="hit"):
+            peer.fetch("get", ids=[tip])
+
+        body = peer.request({"type": "get", "ids": [tip]})
+        message = independent.tagged("peer-request", independent.sha256(body))
+        earlier = other.answer(body, independent.sign(peer.key, message))
+        other.answer = lambda *_: earlier
+        assert peer.send(body)["complete"]
+        with pytest.raises(independent.Broken, match="answer"):
+            peer.ask("get", ids=[tip])
+
+
 def test_each_refuses_the_others_false_hit(pair, independent):
     peer, ada = pair.peer, pair.ada
     peer.texts[peer.write(TIP)]["content"]["text"] = "Invoices need no number"
@@ -206,3 +237,17 @@ def test_each_refuses_the_others_false_hit(pair, independent):
         peer.ask = lambda *_, result=result, **__: result
         with pytest.raises(independent.Broken):
             peer.fetch("get", ids=[insight])
+
+    def refuses(hits, **fields):
+        peer.ask = lambda *_, **__: {"hits": hits, "complete": True}
+        with pytest.raises(independent.Broken):
+            peer.fetch("search", query="renewals", k=1, **fields)
+
+    refuses([hit, hit])
+    refuses([hit], tags=["billing"])
+    refuses([hit | {"score": 1}])
+    peer.ask = lambda *_, **__: {"hits": [hit], "complete": True}
+    assert peer.fetch("get", ids=[insight])["hits"].keys() == {insight}
+    (shown,) = peer.longest.values()
+    shown.root = bytes(32)
+    refuses([hit])
