@@ -3,29 +3,39 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
+from engramgate._readable import utc
 from engramgate.errors import InputError
 from engramgate.reports.audit_history import OPENED, History
 from engramgate.reports.audit_rows import (
     Citation,
+    ClaimedWitness,
     Consent,
+    Cosignature,
     Engram,
     Entry,
     Erasure,
     Grant,
     Hold,
+    Peer,
+    PeerRead,
     Policy,
     Resemblance,
     Served,
     Step,
+    Succession,
 )
-from engramgate.reports.audit_wording import CONTRADICTION
+from engramgate.reports.audit_wording import CONTRADICTION, PEERS_CONTRADICTION
 from engramgate.substrate import Verification, match_citations
+from engramgate.substrate.bundle.reader import origin_of
+from engramgate.substrate.bundle.trust import Trust
+from engramgate.substrate.log.checkpoints import VerifierKey
 from engramgate.substrate.log.namespaces import OPERATOR_TENANT
 
 FORMAT_VERSION = 1
-_INTERNAL = ("reasoning", "held", "step", "independent")
+_INTERNAL = ("reasoning", "held", "step", "independent", "shared")
 Folder = str | os.PathLike[str]
 
 
@@ -36,11 +46,12 @@ class Comparison:
     matched: int
     undecided: int
     undecided_reads: int = 0
+    operator: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Audit:
-    """If verification failed, all that follows `since` is empty."""
+    """Unless it `is_sound`, it holds only the verdict and what the auditor trusted."""
 
     format_version: int = FORMAT_VERSION
     verification: Verification
@@ -61,23 +72,56 @@ class Audit:
     entries: list[Entry] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
     resemblances: list[Resemblance] = field(default_factory=list)
+    operator: str | None = None
+    peer_keys: tuple[str, ...] = ()
+    witnesses: tuple[str, ...] = ()
+    quorum: int = 0
+    peers: list[Peer] = field(default_factory=list)
+    peer_reads: list[PeerRead] = field(default_factory=list)
+    successions: list[Succession] = field(default_factory=list)
+    cosignatures: list[Cosignature] = field(default_factory=list)
+    claimed_witnesses: list[ClaimedWitness] = field(default_factory=list)
+
+    @property
+    def is_sound(self) -> bool:
+        """Every check passed, except perhaps that enough witnesses cosigned the whole log."""
+        return self.tenant is not None
 
 
-def audit_bundle(bundle: Folder, vkey: str, since: str | None, others: Iterable[Folder]) -> Audit:
-    own = History(bundle, vkey, since)
+def audit_bundle(
+    bundle: Folder,
+    vkey: str,
+    since: str | None,
+    others: Iterable[Folder],
+    *,
+    peer_keys: Iterable[str] = (),
+    witnesses: Iterable[str] = (),
+    quorum: int | None = None,
+) -> Audit:
+    trust = Trust.of(vkey, peer_keys, witnesses, quorum)
+    own = History(bundle, trust, since)
     verdict = own.bundle.verification
-    bare = Audit(verification=verdict, vkey=vkey.strip(), since=since)
-    if not verdict:
+    bare = Audit(
+        verification=verdict,
+        vkey=vkey.strip(),
+        since=since,
+        peer_keys=tuple(dict.fromkeys(map(str, trust.peers))),
+        witnesses=tuple(map(str, trust.quorum.witnesses)),
+        quorum=trust.quorum.needed,
+    )
+    if not own.bundle.is_sound:
         return bare
     compared: dict[str, History] = {}
     comparisons = []
     for folder in others:
-        match = match_citations(bundle, folder, vkey)
-        other = History(folder, vkey)
+        match = match_citations(bundle, folder, vkey, peer_keys=bare.peer_keys)
+        other = History(folder, _trust_for(folder, trust, own))
+        operator = other.operators.own
         if not (match and other.bundle.verification):
             reason = f"in {folder}, {other.bundle.verification}"
             if other.bundle.verification:
-                reason = f"{match.reason}. {CONTRADICTION}"
+                meaning = CONTRADICTION if operator == own.operators.own else PEERS_CONTRADICTION
+                reason = f"{match.reason}. {meaning}"
             failure = Verification(False, verdict.entries, None, "citations", reason)
             return replace(bare, verification=failure)
         name, tenant = other.bundle.tenant, other.bundle.tenant_qnft
@@ -85,7 +129,9 @@ def audit_bundle(bundle: Folder, vkey: str, since: str | None, others: Iterable[
             raise InputError(f"two of the other bundles are of {name!r}; give only the later one")
         compared[tenant] = other
         comparisons.append(
-            Comparison(name, tenant, match.matched, match.undecided, match.undecided_reads)
+            Comparison(
+                name, tenant, match.matched, match.undecided, match.undecided_reads, operator
+            )
         )
     _follow_parents(own, compared)
     _name_tenants(own, compared)
@@ -107,7 +153,24 @@ def audit_bundle(bundle: Folder, vkey: str, since: str | None, others: Iterable[
         entries=own.entries,
         steps=list(own.steps.values()),
         resemblances=own.resemblances,
+        operator=own.operators.own,
+        peers=list(own.operators.peers.values()),
+        peer_reads=own.operators.reads,
+        successions=own.operators.successions,
+        cosignatures=[
+            Cosignature(str(c.witness), c.size, utc(c.time_ms)) for c in own.bundle.cosignatures
+        ],
+        claimed_witnesses=[ClaimedWitness(*each) for each in own.bundle.claimed_witnesses.items()],
     )
+
+
+def _trust_for(other: Folder, trust: Trust, own: History) -> Trust:
+    """The keys for another tenant's bundle, which may be a peer's. Its witnesses are its own."""
+    origin = origin_of(Path(other))
+    for peer in trust.peers:
+        if peer.name != trust.key.name and origin.startswith(peer.origin("")):
+            return Trust(peer, (VerifierKey.parse(own.operators.own), *trust.peers))
+    return Trust(trust.key, trust.peers)
 
 
 def _follow_parents(own: History, compared: dict[str, History]) -> None:
@@ -132,20 +195,21 @@ def _follow_parents(own: History, compared: dict[str, History]) -> None:
 
 
 def _name_tenants(own: History, compared: dict[str, History]) -> None:
-    names = {e.tenant_qnft: e.tenant for e in own.engrams.values() if e.tenant}
-    names |= {tenant: other.bundle.tenant for tenant, other in compared.items()}
-    names[own.operators_tenant] = OPERATOR_TENANT
-    agents = {e.author_qnft: e.author for e in own.engrams.values() if e.author}
-    agents |= {
-        id: a.agent for history in (own, *compared.values()) for id, a in history.agents.items()
-    }
+    """A name holds only under its own operator, so a peer cannot borrow a local tenant's."""
+    names = {(e.operator, e.tenant_qnft): e.tenant for e in own.engrams.values() if e.tenant}
+    names |= {(h.operators.own, tenant): h.bundle.tenant for tenant, h in compared.items()}
+    names[own.operators.own, own.operators_tenant] = OPERATOR_TENANT
+    agents = {(e.operator, e.author_qnft): e.author for e in own.engrams.values() if e.author}
+    for history in (own, *compared.values()):
+        agents |= {(history.operators.own, id): a.agent for id, a in history.agents.items()}
     for engram in own.engrams.values():
-        engram.tenant = names.get(engram.tenant_qnft)
+        engram.tenant = names.get((engram.operator, engram.tenant_qnft))
     for note in own.resemblances:
-        note.original_tenant = names.get(note.original_tenant_qnft)
+        note.original_tenant = names.get((note.original_operator, note.original_tenant_qnft))
     for citation in own.citations:
-        citation.other_tenant = names.get(citation.other_tenant_qnft)
-        citation.citing_agent = agents.get(citation.citing_agent_qnft)
+        citer = citation.other_operator if citation.direction == "in" else own.operators.own
+        citation.other_tenant = names.get((citation.other_operator, citation.other_tenant_qnft))
+        citation.citing_agent = agents.get((citer, citation.citing_agent_qnft))
 
 
 def _mark_matches(own: History, compared: dict[str, History]) -> None:

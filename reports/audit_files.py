@@ -28,6 +28,10 @@ _TABLES = {
     "entries": rows.Entry,
     "steps": rows.Step,
     "resemblances": rows.Resemblance,
+    "peers": rows.Peer,
+    "peer_reads": rows.PeerRead,
+    "successions": rows.Succession,
+    "cosignatures": rows.Cosignature,
 }
 _FILES = ("report.html", "audit.json", "lineage.provjson", "lineage.graphml")
 
@@ -39,10 +43,19 @@ def write_audit(
     *,
     since: str | None = None,
     others: Iterable[Folder] = (),
+    peer_keys: Iterable[str] = (),
+    witnesses: Iterable[str] = (),
+    quorum: int | None = None,
 ) -> Verification:
-    """After a failure every file is still written, empty, so that no earlier one is left."""
+    """After a failure every file is still written, empty, so that no earlier one is left.
+
+    The keys are as for `verify_bundle`. A log that fails only for want of cosignatures is still
+    shown in full. `others` may be bundles of peers' tenants.
+    """
     out, others = Path(out), list(others)
-    audit = audit_bundle(bundle, vkey, since, others)
+    audit = audit_bundle(
+        bundle, vkey, since, others, peer_keys=peer_keys, witnesses=witnesses, quorum=quorum
+    )
     folder.prepare(out, (*_FILES, *(f"{name}.csv" for name in _TABLES)))
     folder.save(out, {"report.html": audit_page(audit, bundle, others)})
     folder.save(out, {"audit.json": json.dumps(audit, default=_as_dict) + "\n"})

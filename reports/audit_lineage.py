@@ -25,9 +25,9 @@ def as_prov(audit: Audit) -> str:
     entities: dict[str, Any] = {"eg:audit": header}
     agents = {}
     tenants = {}
-    for agent, (name, tenant, tenant_qnft) in _agents(audit).items():
-        agents[f"eg:{agent}"] = _prov_agent(name, "SoftwareAgent")
-        agents[f"eg:{tenant_qnft}"] = _prov_agent(tenant, "Organization")
+    for agent, (name, tenant, tenant_qnft, operator) in _agents(audit).items():
+        agents[f"eg:{agent}"] = _prov_agent(name, "SoftwareAgent", operator)
+        agents[f"eg:{tenant_qnft}"] = _prov_agent(tenant, "Organization", operator)
         tenants[agent] = tenant_qnft
     for engram in audit.engrams:
         entities[f"eg:{engram.id}"] = {f"eg:{k}": v for k, v in _facts(engram).items()}
@@ -86,8 +86,8 @@ def as_graphml(audit: Audit) -> str:
     graph: nx.DiGraph[str] = nx.DiGraph(
         engramgate_format_version=audit.format_version, verified=audit.verification.ok
     )
-    for agent, (name, tenant, _) in _agents(audit).items():
-        graph.add_node(agent, kind="agent", name=_xml(name), tenant=_xml(tenant))
+    for agent, (name, tenant, _, operator) in _agents(audit).items():
+        graph.add_node(agent, kind="agent", name=_xml(name), tenant=_xml(tenant), operator=operator)
     for engram in audit.engrams:
         graph.add_node(engram.id, kind="engram", **{k: _xml(v) for k, v in _facts(engram).items()})
         graph.add_edges_from(((engram.id, id) for id in engram.parents or ()), kind="cited")
@@ -102,20 +102,27 @@ def as_graphml(audit: Audit) -> str:
     return f"{declaration}\n<!-- engramgate_format_version {audit.format_version} -->\n{rest}"
 
 
-def _agents(audit: Audit) -> dict[str, tuple[str | None, str | None, str | None]]:
-    own = {a.agent_qnft: (a.agent, audit.tenant, audit.tenant_qnft) for a in audit.agents}
-    authors = (e for e in audit.engrams if e.author_qnft)
-    return {str(e.author_qnft): (e.author, e.tenant, e.tenant_qnft) for e in authors} | own
+def _agents(audit: Audit) -> dict[str, tuple[str | None, ...]]:
+    agents: dict[str, tuple[str | None, ...]] = {
+        e.author_qnft: (e.author, e.tenant, e.tenant_qnft, e.operator)
+        for e in audit.engrams
+        if e.author_qnft
+    }
+    for own in audit.agents:
+        agents[own.agent_qnft] = (own.agent, audit.tenant, audit.tenant_qnft, audit.operator)
+    return agents
 
 
-def _prov_agent(name: str | None, kind: str) -> dict[str, Any]:
-    return {"prov:label": name, "prov:type": {"$": f"prov:{kind}", "type": "xsd:QName"}}
+def _prov_agent(name: str | None, kind: str, operator: str | None) -> dict[str, Any]:
+    type = {"$": f"prov:{kind}", "type": "xsd:QName"}
+    return {"prov:label": name, "prov:type": type, "eg:operator": operator}
 
 
 def _facts(engram: Engram) -> dict[str, Any]:
     known = {name: value for name in _FACTS if (value := getattr(engram, name)) is not None}
     known |= {name: value for name in _KEEPING if (value := getattr(engram, name))}
-    return known | {"parents_known": engram.parents is not None}
+    known["parents_known"] = engram.parents is not None
+    return known | ({"operator": engram.operator} if engram.operator else {})
 
 
 def _xml(value: object) -> object:

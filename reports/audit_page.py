@@ -10,10 +10,11 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from engramgate._readable import readable
+from engramgate._readable import readable, utc
 from engramgate.reports.audit import Audit, Folder
+from engramgate.reports.audit_page_operators import latest_cosignatures, operator_tables
 from engramgate.reports.audit_rows import Engram, Erasure, Step
-from engramgate.reports.audit_wording import counted, kind_of, policy_terms
+from engramgate.reports.audit_wording import counted, key_name, kind_of, policy_terms
 from engramgate.reports.pages import render
 from engramgate.substrate.log.namespaces import OPERATOR_TENANT
 
@@ -25,12 +26,24 @@ def audit_page(audit: Audit, bundle: Folder, others: Sequence[Folder]) -> str:
     script = (files("engramgate.reports") / "templates" / "audit.js").read_text(encoding="utf-8")
     command = ["engramgate", "audit", _folder_name(bundle), "--key", "operator.vkey"]
     command += ["--since", "earlier.checkpoint"] if audit.since is not None else []
+    peer_files = _key_files("peer", audit.peer_keys)
+    witness_files = _key_files("witness", audit.witnesses)
+    command += [word for file in peer_files for word in ("--peer-key", file)]
+    command += [word for file in witness_files for word in ("--witness", file)]
+    command += ["--quorum", str(audit.quorum)] if audit.quorum < len(audit.witnesses) else []
     command += [word for other in others for word in ("--with", _folder_name(other))]
     own = [engram for engram in audit.engrams if engram.tenant_qnft == audit.tenant_qnft]
     return render(
         "audit.html",
         audit=audit,
         command=shlex.join(command),
+        peer_files=peer_files,
+        witness_files=witness_files,
+        latest=latest_cosignatures(audit),
+        witnessed_by=_clock(utc(audit.verification.witnessed_ms or 0)),
+        short_reads=len({read.seq for read in audit.peer_reads if not read.answered}),
+        key_name=key_name,
+        clock=_clock,
         written=len(own),
         unopened=sum(engram.text is None for engram in own),
         held=sum(hold.released_seq is None for hold in audit.holds),
@@ -39,12 +52,21 @@ def audit_page(audit: Audit, bundle: Folder, others: Sequence[Folder]) -> str:
         early=sum(erasure.is_early for erasure in audit.erasures),
         emptied=[entry for entry in audit.entries if entry.type == "tenant-erasure"],
         is_operators=audit.tenant == OPERATOR_TENANT,
-        has_operators=any(engram.tenant == OPERATOR_TENANT for engram in audit.engrams),
+        has_operators=any(
+            (e.tenant, e.operator) == (OPERATOR_TENANT, audit.operator) for e in audit.engrams
+        ),
         unmatched=sum(not citation.matched for citation in audit.citations),
         data=_data(audit),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
+
+
+def _key_files(kind: str, keys: Sequence[str]) -> dict[str, str]:
+    """The keys, by the file names that the page's command gives them."""
+    if len(keys) == 1:
+        return {f"{kind}.vkey": keys[0]}
+    return {f"{kind}-{number}.vkey": key for number, key in enumerate(keys, 1)}
 
 
 @lru_cache(maxsize=4096)
@@ -54,6 +76,14 @@ def _shown(text: str | None) -> str | None:
 
 def _name(name: str | None, qnft: str | None) -> str:
     return _shown(name) or (f"unnamed {qnft[:8]}" if qnft else "not shown")
+
+
+def _tenant(
+    audit: Audit, name: str | None, qnft: str | None, operator: str | None
+) -> str | tuple[str, str]:
+    """Another operator stays apart from the name, so that no name can imitate its label."""
+    shown = _name(name, qnft)
+    return (shown, key_name(operator)) if operator and operator != audit.operator else shown
 
 
 def _data(audit: Audit) -> dict[str, Any]:
@@ -68,7 +98,7 @@ def _data(audit: Audit) -> dict[str, Any]:
     engrams = [
         (
             e.id,
-            _name(e.tenant, e.tenant_qnft),
+            _tenant(audit, e.tenant, e.tenant_qnft, e.operator),
             _name(e.author, e.author_qnft),
             agents.get(e.author_qnft or ""),
             e.seq,
@@ -161,7 +191,7 @@ def _tables(audit: Audit, at: dict[str, int]) -> dict[str, list[Any]]:
     tables: dict[str, list[Any]] = {"in": [], "out": [], "consents": [], "foreign": []}
     compared = {other.tenant_qnft for other in audit.comparisons}
     for c in audit.citations:
-        tenant = _name(c.other_tenant, c.other_tenant_qnft)
+        tenant = _tenant(audit, c.other_tenant, c.other_tenant_qnft, c.other_operator)
         agent = _name(c.citing_agent, c.citing_agent_qnft)
         citing = at[c.citing_engram] if c.direction == "out" else c.citing_engram[:8]
         absent = "not in its bundle" if c.other_tenant_qnft in compared else "not checked"
@@ -171,10 +201,10 @@ def _tables(audit: Audit, at: dict[str, int]) -> dict[str, list[Any]]:
         )
     for d in audit.consents:
         row = (d.seq, d.time, _shown(d.agent), _shown(d.decision), at.get(d.engram or ""))
-        if d.tenant == audit.tenant:
+        if d.tenant_qnft == audit.tenant_qnft:
             tables["consents"].append(row)
         else:
-            tables["foreign"].append((_shown(d.tenant), *row))
+            tables["foreign"].append((_tenant(audit, d.tenant, d.tenant_qnft, d.operator), *row))
     tables["agents"] = [
         (
             _shown(a.agent),
@@ -200,12 +230,12 @@ def _tables(audit: Audit, at: dict[str, int]) -> dict[str, list[Any]]:
             _shown(r.author),
             at[r.engram],
             at[r.original],
-            _name(r.original_tenant, r.original_tenant_qnft),
+            _tenant(audit, r.original_tenant, r.original_tenant_qnft, r.original_operator),
             "yes" if r.independent else "no",
         )
         for r in audit.resemblances
     ]
-    return tables | _keeping(audit, at) | _reasoning(audit)
+    return tables | _keeping(audit, at) | _reasoning(audit) | operator_tables(audit)
 
 
 def _reasoning(audit: Audit) -> dict[str, list[Any]]:

@@ -1,4 +1,4 @@
-"""The rows of an audit's tables."""
+"""The rows of an audit's tables. An operator is given by its first verifier key."""
 
 from dataclasses import dataclass
 
@@ -37,6 +37,8 @@ class Consent:
     agent: str
     decision: str
     engram: str | None = None
+    tenant_qnft: str | None = None
+    operator: str | None = None
 
 
 @dataclass(slots=True)
@@ -51,11 +53,12 @@ class Citation:
     citing_engram: str
     cited_engram: str
     matched: bool = False
+    other_operator: str | None = None
 
 
 @dataclass(slots=True)
 class Engram:
-    """`None` is what the bundles do not show."""
+    """`None` is what the bundles do not show. It is `shared` if other tenants may now read it."""
 
     id: str
     tenant: str | None = None
@@ -79,6 +82,8 @@ class Engram:
     erased_time: str | None = None
     step: str | None = None
     independent: bool | None = None
+    operator: str | None = None
+    shared: bool | None = None
 
 
 @dataclass(slots=True)
@@ -130,6 +135,7 @@ class Served:
     agent_qnft: str
     seq: int
     engram: str
+    operator: str | None = None
 
 
 @dataclass(slots=True)
@@ -160,3 +166,51 @@ class Resemblance:
     original: str
     original_tenant: str | None
     original_tenant_qnft: str | None
+    original_operator: str | None = None
+
+
+@dataclass(slots=True)
+class Peer:
+    """Another operator that the log names, with the tenant's last decision on sharing with it."""
+
+    operator: str
+    consents: bool = False
+    decided_seq: int | None = None
+
+
+@dataclass(slots=True)
+class PeerRead:
+    """One operator's part in a read. `engrams` counts those of its tenants that were served."""
+
+    seq: int
+    time: str
+    agent: str
+    operator: str
+    answered: bool
+    engrams: int
+
+
+@dataclass(slots=True)
+class Succession:
+    """A later key of the operator, and the entry that put it in this log."""
+
+    seq: int
+    time: str
+    key: str
+
+
+@dataclass(slots=True)
+class Cosignature:
+    """By `time`, on its own clock, the witness with this key had seen the first `entries`."""
+
+    witness: str
+    entries: int
+    time: str
+
+
+@dataclass(slots=True)
+class ClaimedWitness:
+    """A name on a signature that no given key checks. Anyone could have written it."""
+
+    name: str
+    entries: int

@@ -4,9 +4,13 @@ from collections.abc import Mapping
 from typing import assert_never
 
 from engramgate.substrate.log import statements as s
+from engramgate.substrate.log.checkpoints import VerifierKey
 
 CONTRADICTION = (
     "Each bundle verifies alone, so the operator signed records that contradict each other"
+)
+PEERS_CONTRADICTION = (
+    "Each bundle verifies alone, so the two operators signed records that contradict each other"
 )
 _READS = {
     "search": "searched the memory",
@@ -31,6 +35,10 @@ def counted(number: int, thing: str) -> str:
     return f"{number:,} {thing}{'' if number == 1 else 's'}"
 
 
+def key_name(vkey: str) -> str:
+    return vkey.partition("+")[0]
+
+
 def action(leaf: s.Leaf, names: Mapping[str, str]) -> str:
     """What the entry's signer did. `names` has the tenant's agents, by QNFT."""
     match statement := leaf.statement:
@@ -46,14 +54,15 @@ def action(leaf: s.Leaf, names: Mapping[str, str]) -> str:
             return f"opted the tenant {'in' if policy.opted_in else 'out'}"
         case s.Federation(body=federation):
             deed = "began" if federation.consents else "stopped"
-            return f"{deed} sharing with the operator engramgate/{federation.operator[:16]}"
+            return f"{deed} sharing with the operator {_operator(federation.operator)}"
         case s.Succession():
             return "passed the operator's key to its successor"
         case s.Reasoning(body=step):
             return "recorded its reasoning" + ", and the step that led to it" * bool(step.cause)
         case s.Read(body=read):
             handed = sum(map(len, (leaf.served or {}).values()))
-            return _READS[read.op] + (f", and got {counted(handed, 'engram')}" if handed else "")
+            got = f", and got {counted(handed, 'engram')}" if handed else ""
+            return _READS[read.op] + got + _asked(leaf.peers or {})
         case s.Write(body=write):
             kind = kind_of(write.no_read, write.author_only, write.permanent)
             return f"wrote {kind}" + ", and declared it independent" * write.independent
@@ -71,6 +80,8 @@ def action(leaf: s.Leaf, names: Mapping[str, str]) -> str:
         case s.Resemblance(body=note):
             originals = counted(len(note.originals), "engram")
             return f"noted that the last write resembles {originals} of other tenants, uncited"
+        case s.Notice(body=s.NoticeBody(by_operator=str(peer))):
+            return f"gave notice of a citation by a tenant of the operator {_operator(peer)}"
         case s.Notice():
             return "gave notice of a citation"
         case s.Keeper(body=keeper):
@@ -92,6 +103,18 @@ def action(leaf: s.Leaf, names: Mapping[str, str]) -> str:
             return f"{stage} moving search to the model {move.embedder}, which changes no text"
         case _:
             assert_never(statement)
+
+
+def _operator(first_key: str) -> str:
+    return VerifierKey.of(first_key).name
+
+
+def _asked(peers: Mapping[str, s.Ids | None]) -> str:
+    if not peers:
+        return ""
+    told = f"; the read went to {counted(len(peers), 'other operator')}"
+    failed = [_operator(key) for key, owners in peers.items() if owners is None]
+    return told + (f", with no usable answer from {', '.join(failed)}" if failed else "")
 
 
 def kind_of(no_read: bool, author_only: bool, permanent: bool) -> str:

@@ -1,7 +1,7 @@
 "use strict";
 // Users' text reaches the document only as text nodes.
 const PAGE = 20, PRINTED = 500, BOXES = 40, ACROSS = 4, EXPOSURES = 3, PRINTED_ROWS = 8;
-const WIDTH = 190, HEIGHT = 74, GAP = 20, DROP = 44;
+const WIDTH = 190, GAP = 20, DROP = 44;
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const engrams = data.engrams.map(
@@ -11,10 +11,25 @@ const count = (n) => n.toLocaleString("en");
 const clock = (time) => time.replace("T", " ").replace("Z", "");
 const clip = (text, n) => text.length > n ? text.slice(0, n - 1).toWellFormed() + "…" : text;
 const wording = (e) => e.text ?? (e.erased === null ? "(text not shown)" : "(erased)");
+// A tenant is its name, or if it is another operator's, its name and that operator's.
+const nameOf = (tenant) => Array.isArray(tenant) ? tenant[0] : tenant;
+const peerOf = (tenant) => Array.isArray(tenant) ? tenant[1] : null;
+const HEIGHT = engrams.some((e) => peerOf(e.tenant)) ? 92 : 74;
+
+function label(cell, operator) {
+  const span = cell.appendChild(document.createElement("span"));
+  span.className = "operator";
+  span.append(operator);
+}
 
 function fill(cell, kind, value) {
   if (kind) cell.className = kind;
   if (value === null) return;
+  if (kind === "peer") return label(cell, value);
+  if (Array.isArray(value)) {
+    cell.append(clip(nameOf(value), 300) + "\n");
+    return label(cell, peerOf(value));
+  }
   if (kind !== "engram") return cell.append(kind === "time" ? clock(value) : clip(`${value}`, 300));
   const link = cell.appendChild(document.createElement("a"));
   link.href = "#" + engrams[value].id;
@@ -96,13 +111,16 @@ function drawBox(svg, index, [x, y], isRoot) {
     href: "#" + e.id, class: `${e.agent === null ? "" : "own"} ${isRoot ? "root" : ""} ${e.erased ? "erased" : ""}`,
     transform: `translate(${x - WIDTH / 2} ${y})`,
   });
-  shape(box, "title", {}, `${e.tenant}\n${e.author}\n${clip(wording(e), 300)}`);
+  shape(box, "title", {}, `${nameOf(e.tenant)}\n${e.author}\n${clip(wording(e), 300)}`);
   shape(box, "rect", { width: WIDTH, height: HEIGHT, rx: 6 });
   const place = e.parents === null ? "trail ends here" : `entry ${e.seq}`;
-  [e.tenant, `agent: ${e.author}`, wording(e), `${e.id.slice(0, 8)} · ${place}`].forEach((line, i) => {
+  [nameOf(e.tenant), `agent: ${e.author}`, wording(e), `${e.id.slice(0, 8)} · ${place}`].forEach((line, i) => {
     const text = shape(box, "text", { x: 9, y: 17 + 16 * i }, clip(line, 40));
     for (let n = 39; text.getComputedTextLength() > WIDTH - 16; n--) text.textContent = clip(line, n);
   });
+  if (!peerOf(e.tenant)) return;
+  shape(box, "rect", { class: "band", x: 4, y: 72, width: WIDTH - 8, height: 16, rx: 3 });
+  shape(box, "text", { class: "band", x: 9, y: 84 }, peerOf(e.tenant));
 }
 
 function draw(nodes, edges) {
@@ -130,8 +148,9 @@ function draw(nodes, edges) {
 function describe(e) {
   return [
     `Engram ${e.id}`,
-    e.seq === null ? `Tenant: ${e.tenant}. Its author and sources are not in the bundles.`
-      : `Written by ${e.author} of ${e.tenant} at entry ${e.seq}, ${clock(e.time)}. Last known class: ${e.visibility}.`,
+    peerOf(e.tenant) && `From another operator: ${peerOf(e.tenant)}`,
+    e.seq === null ? `Tenant: ${nameOf(e.tenant)}. Its author and sources are not in the bundles.`
+      : `Written by ${e.author} of ${nameOf(e.tenant)} at entry ${e.seq}, ${clock(e.time)}. Last known class: ${e.visibility}.`,
     e.erased ?? (e.marks && `It is ${e.marks}.`),
     e.key && `Filed under the name: ${e.key}`,
     e.text && `Text: ${e.text}`,
@@ -180,6 +199,7 @@ function follow() {
 
 data.tables.engrams = engrams.map((e, i) =>
   [i, e.tenant, e.author, e.erased ? "erased" : e.marks ? `${e.visibility}; ${e.marks}` : e.visibility, wording(e)]);
+data.tables.shared = data.tables.shared.map((i) => [i, engrams[i].visibility, wording(engrams[i])]);
 const tables = {};
 for (const box of document.querySelectorAll(".listing")) {
   const name = box.dataset.table;

@@ -14,8 +14,9 @@ import pytest
 from prov import model as prov
 
 from engramgate.reports.audit_files import write_audit
-from engramgate.substrate import HashingEmbedder, Substrate
+from engramgate.substrate import HashingEmbedder, Key, Substrate
 from engramgate.substrate.log import statements
+from engramgate.substrate.log.checkpoints import VerifierKey
 from engramgate.substrate.records import DAY_MS
 
 MARKUP = "<img src=x>"
@@ -66,6 +67,7 @@ def story(tmp_path_factory):
         ada.get(gil.write(CLAUSE, visibility="world-public").id)
         alike = step.write(CLAUSE, independent=True).id
         store.migrate_embedder(HashingEmbedder(64))
+        ada.federate(str(VerifierKey.of(Key.generate()))), store.rotate_operator_key()
         clerk.rotate_key(), ada.revoke(clerk.name)
         for tenant in ("acme", "globex", "(operator)"):
             store.export_bundle(tenant, home / tenant, open_all=True)

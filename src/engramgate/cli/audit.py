@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from engramgate.cli.exits import exit_with, say
-from engramgate.cli.verify import Key, Since, read_trusted
+from engramgate.cli.verify import Key, PeerKeys, Quorum, Since, Witnesses, read_keys, read_trusted
 
 
 def audit(
@@ -16,12 +16,17 @@ def audit(
     others: Annotated[
         list[Path] | None,
         typer.Option(
-            "--with", metavar="OTHER_BUNDLE", help="Another tenant's bundle; may be repeated."
+            "--with",
+            metavar="OTHER_BUNDLE",
+            help="Another tenant's bundle, of this operator or a peer; may be repeated.",
         ),
     ] = None,
     out: Annotated[
         Path, typer.Option(metavar="DIR", help="Where the report and its tables go.")
     ] = Path("engramgate-out/audit"),
+    peer_keys: PeerKeys = None,
+    witnesses: Witnesses = None,
+    quorum: Quorum = None,
 ) -> None:
     """Verify a bundle, and write a report that an auditor can read."""
 
@@ -29,7 +34,16 @@ def audit(
         from engramgate.reports.audit_files import write_audit
 
         vkey, earlier = read_trusted(bundle, key, since)
-        verdict = write_audit(bundle, vkey, out, since=earlier, others=others or ())
+        verdict = write_audit(
+            bundle,
+            vkey,
+            out,
+            since=earlier,
+            others=others or (),
+            peer_keys=read_keys(bundle, peer_keys),
+            witnesses=read_keys(bundle, witnesses),
+            quorum=quorum,
+        )
         told = str(verdict)
         if verdict.rule == "citations":
             told = f"the two bundles do not match: {verdict.reason}"
