@@ -11,22 +11,34 @@ from itertools import count
 from pathlib import Path
 
 from engramgate.errors import InputError
-from engramgate.reports import demo_story
+from engramgate.reports import demo_federation, demo_story
 from engramgate.reports import folder as output
 from engramgate.reports.audit_files import write_audit
+from engramgate.reports.federation_folder import AUDIT, BUNDLE, FOLDER, PEER_BUNDLE, verify_command
 from engramgate.reports.pages import render
 from engramgate.substrate import HashingEmbedder, Substrate, match_citations
 from engramgate.substrate.storage.sqlite.connection import is_open
 from engramgate.substrate.storage.sqlite.folder import DATABASE
 
 MANIFEST = "demo.json"
-NAMES = ("store", "keys", "bundles", "audits", "operator.vkey", "mcp.json", "report.html")
+_SCRATCH = "continued"  # not among NAMES, so it goes with the draft
+NAMES = (
+    "store",
+    "keys",
+    "bundles",
+    "audits",
+    "operator.vkey",
+    "mcp.json",
+    "report.html",
+    FOLDER,
+)
 
 
 @dataclass(frozen=True)
 class Demo:
     checks: dict[str, bool]
     kept: Path | None
+    command: str
 
 
 def write_demo(out: Path) -> Demo:
@@ -43,7 +55,7 @@ def write_demo(out: Path) -> Demo:
                 (draft / name).rename(out / name)
     except OSError as error:
         raise InputError(f"cannot write the demo to {out}: {error.strerror}") from None
-    return Demo(checks, kept)
+    return Demo(checks, kept, verify_command(out / FOLDER))
 
 
 def _build(out: Path, final: Path) -> dict[str, bool]:
@@ -61,6 +73,10 @@ def _build(out: Path, final: Path) -> dict[str, bool]:
                 store.export_bundle(tenant, bundle, open_texts=[story.clause.id])
             else:
                 store.export_bundle(tenant, bundle, open_all=True)
+        # On a copy, so that the store that is left lists no peer and no witness, and owes nothing.
+        (out / _SCRATCH).mkdir()
+        store.backup(out / _SCRATCH / demo_federation.HOME)
+    federation, is_matched = _federate(story, out)
     verified, audits = {}, {}
     for tenant, bundle in bundles.items():
         folder = f"audits/{slugs[tenant]}"
@@ -75,12 +91,33 @@ def _build(out: Path, final: Path) -> dict[str, bool]:
             match.ok and match.matched for match in matches
         ),
     }
+    checks |= federation.checks() | {"The two operators' bundles match.": is_matched}
     page = render(
-        "demo.html", story=story, cast=demo_story, checks=checks, audits=audits, verified=verified
+        "demo.html",
+        story=story,
+        cast=demo_story,
+        checks=checks,
+        audits=audits,
+        verified=verified,
+        federation=federation,
+        abroad=demo_federation,
+        command=verify_command(Path(FOLDER)),
     )
     servers = _servers(final, {slugs[tenant]: agent.name for tenant, agent in story.agents.items()})
     output.save(out, {"operator.vkey": vkey + "\n", "mcp.json": servers, "report.html": page})
     return checks
+
+
+def _federate(story: demo_story.Story, draft: Path) -> tuple[demo_federation.Federation, bool]:
+    """Plays the second part and audits it. Says too whether the two tenants' bundles match."""
+    (out := draft / FOLDER).mkdir()
+    federation = demo_federation.play(story, draft / _SCRATCH, out)
+    output.save(out, {name: key + "\n" for name, key in federation.keys.items()})
+    home, peer, witness = federation.keys.values()
+    bundle, other = out / BUNDLE, out / PEER_BUNDLE
+    write_audit(bundle, home, out / AUDIT, others=[other], peer_keys=[peer], witnesses=[witness])
+    match = match_citations(bundle, other, home, peer_keys=[peer])
+    return federation, match.ok and bool(match.matched) and not match.undecided
 
 
 def _key_file(slug: str, agent: str) -> str:

@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from engramgate.errors import InputError
 from engramgate.reports import folder as output
+from engramgate.reports.federation_folder import AUDIT, FOLDER, verify_command
 from engramgate.reports.pages import render
 
 _HEAD = re.compile(
@@ -18,6 +19,8 @@ _HEAD = re.compile(
     re.DOTALL,
 )
 _HEAD_BYTES = 200_000
+_FEDERATED = f"*/{FOLDER}/{AUDIT}"
+_PLACES = ("*", "*/audits/*", _FEDERATED)
 _FIRST = ("gate", "simulate", "demo")
 
 
@@ -29,10 +32,11 @@ class _Report:
     tone: str
     headline: str
     written: datetime
+    command: str | None
 
 
 def write_index(folder: Path) -> Path:
-    pages = [*folder.glob("*/report.html"), *folder.glob("*/audits/*/report.html")]
+    pages = [page for place in _PLACES for page in folder.glob(f"{place}/report.html")]
     try:
         reports = [report for page in sorted(pages) if (report := _read(page, folder))]
     except OSError as error:
@@ -59,4 +63,5 @@ def _read(page: Path, folder: Path) -> _Report | None:
         tone.removeprefix("answer"),
         headline,
         datetime.fromtimestamp(page.stat().st_mtime, UTC),
+        verify_command(path.parents[1]) if path.parent.match(_FEDERATED) else None,
     )

@@ -13,7 +13,7 @@ def demo(
         Path, typer.Option(metavar="DIR", help="Where the store, bundles and reports go.")
     ] = Path("engramgate-out/demo"),
 ) -> None:
-    """Play a short story of three companies on a real store, offline."""
+    """Play a short story of sharing, with two operators and a witness, offline."""
     exit_with(lambda: _demo(out))
 
 
@@ -25,6 +25,7 @@ def _demo(out: Path) -> int:
         say(f"The earlier demo had been changed, so it is kept in {result.kept}")
     for claim, held in result.checks.items():
         say(f"{'yes' if held else 'NO ':<4} {claim}")
+    say(f"To check the part with two operators and a witness: {result.command}")
     say(f"Demo: {out / 'report.html'}")
     return 0 if all(result.checks.values()) else 1
 
