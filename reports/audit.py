@@ -29,7 +29,6 @@ from engramgate.reports.audit_rows import (
 )
 from engramgate.reports.audit_wording import CONTRADICTION, PEERS_CONTRADICTION
 from engramgate.substrate import Verification, match_citations
-from engramgate.substrate.bundle.reader import origin_of
 from engramgate.substrate.bundle.trust import Trust
 from engramgate.substrate.log.checkpoints import VerifierKey
 from engramgate.substrate.log.namespaces import OPERATOR_TENANT
@@ -115,7 +114,7 @@ def audit_bundle(
     comparisons = []
     for folder in others:
         match = match_citations(bundle, folder, vkey, peer_keys=bare.peer_keys)
-        other = History(folder, _trust_for(folder, trust, own))
+        other = History(folder, trust.for_other(Path(folder), VerifierKey.parse(own.operators.own)))
         operator = other.operators.own
         if not (match and other.bundle.verification):
             reason = f"in {folder}, {other.bundle.verification}"
@@ -162,15 +161,6 @@ def audit_bundle(
         ],
         claimed_witnesses=[ClaimedWitness(*each) for each in own.bundle.claimed_witnesses.items()],
     )
-
-
-def _trust_for(other: Folder, trust: Trust, own: History) -> Trust:
-    """The keys for another tenant's bundle, which may be a peer's. Its witnesses are its own."""
-    origin = origin_of(Path(other))
-    for peer in trust.peers:
-        if peer.name != trust.key.name and origin.startswith(peer.origin("")):
-            return Trust(peer, (VerifierKey.parse(own.operators.own), *trust.peers))
-    return Trust(trust.key, trust.peers)
 
 
 def _follow_parents(own: History, compared: dict[str, History]) -> None:

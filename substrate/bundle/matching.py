@@ -15,12 +15,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from engramgate.errors import InputError
-from engramgate.substrate.bundle.reader import origin_of, read_bundle
+from engramgate.substrate.bundle.reader import read_bundle
 from engramgate.substrate.bundle.sharing import Sharing, Span
 from engramgate.substrate.bundle.trust import Trust
 from engramgate.substrate.log import merkle
 from engramgate.substrate.log import statements as s
 from engramgate.substrate.log.canonical import canonical_record
+from engramgate.substrate.log.checkpoints import VerifierKey
 from engramgate.substrate.log.messages import SKEW_MS
 from engramgate.substrate.log.rules import Admitted
 
@@ -70,12 +71,14 @@ class _Serving(NamedTuple):
 class _Side:
     """`peer` is the first key of the other side's operator, if that is not this side's."""
 
-    def __init__(self, folder: str | os.PathLike[str], trust: Trust, peer: str | None) -> None:
+    def __init__(
+        self, folder: str | os.PathLike[str], trust: Trust, peer: VerifierKey | None
+    ) -> None:
         self.skew_ms = SKEW_MS if peer else 0
         self.cites: dict[_Claim, int] = {}  # to its time
         self.notices: list[tuple[str, int, _Claim]] = []
         self.servings: list[_Serving] = []
-        self.sharing = Sharing(peer)
+        self.sharing = Sharing(peer.public.hex() if peer else None)
         self.hashes: list[bytes] = []
         self.ends_ms = 0
         self.bundle = read_bundle(folder, trust, on_entry=self._note, keep_texts=False)
@@ -111,14 +114,10 @@ def match_citations(
     peer_keys: Iterable[str] = (),
 ) -> CitationMatch:
     """Verifies both bundles, then matches in both directions. `other` may be of a peer's tenant."""
-    trust, origin = Trust.of(vkey, peer_keys), origin_of(Path(other))
-    peers = (key for key in trust.peers if key.name != trust.key.name)
-    if peer := next((key for key in peers if origin.startswith(key.origin(""))), None):
-        one = _Side(folder, trust, peer.public.hex())
-        home = one.bundle.line.first if one.bundle.line else trust.key
-        two = _Side(other, Trust(peer, (home, *trust.peers)), home.public.hex())
-    else:
-        one, two = _Side(folder, trust, None), _Side(other, trust, None)
+    trust = Trust.of(vkey, peer_keys)
+    one = _Side(folder, trust, peer := trust.peer_of(Path(other)))
+    home = one.bundle.line.first if one.bundle.line else trust.key
+    two = _Side(other, trust.for_other(Path(other), home), home if peer else None)
     for side, path in ((one, folder), (two, other)):
         if not side.bundle.verification:
             return CitationMatch(False, reason=f"in {path}, {side.bundle.verification}")

@@ -14,7 +14,7 @@ In this order:
 import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -104,15 +104,6 @@ def read_bundle(
     except OSError as error:
         raise InputError(f"cannot read the bundle {folder}: {error.strerror}") from None
     return reader.bundle
-
-
-def origin_of(folder: Path) -> str:
-    """What the bundle says of itself, unverified. It is empty if that cannot be read."""
-    with suppress(OSError):
-        if (path := folder / layout.CHECKPOINT).is_file():
-            with path.open("rb") as file:
-                return file.readline(MAX_NOTE).decode(errors="replace")
-    return ""
 
 
 class _Reader:
