@@ -107,11 +107,15 @@ def test_a_bundle_that_cites_a_peer_and_is_witnessed(tmp_path, monkeypatch):
         south.witnesses.add(listener.url, witness.vkey)
         ada, gil = north.create_tenant("acme"), south.create_tenant("globex")
         ada.federate("south")
+        north.backup("fork")
         gil.get(engram := ada.write("insight", visibility="world-public").id, peers=True)
         gil.write("built on it", parents=[engram])
         assert not south.peers.deliver()
         north.export_bundle("acme", "acme")
         south.export_bundle("globex", "globex")
+    with Substrate("fork") as fork:
+        fork.agent("acme", ada.name, ada.key).write("another history")
+        fork.export_bundle("acme", "forked")
     keys = {"n": north.vkey, "s": south.vkey, "w": witness.vkey, "i": idle.vkey}
     for name, key in (keys | {"globex/w": witness.vkey}).items():
         (tmp_path / name).write_text(key)
@@ -128,6 +132,7 @@ def test_a_bundle_that_cites_a_peer_and_is_witnessed(tmp_path, monkeypatch):
     check("globex --peer-key s", 1, "whose key was not given")
     check("globex --peer-key w", 2, "the peer's key")
     check("globex acme --peer-key n --witness w", 0, "match their notices: 1")
+    check("globex forked --peer-key n", 1, "the two operators signed records that contradict")
     check("globex --peer-key n --witness i", 1, "0 of the 1 cosignatures")
     check("globex --peer-key n --witness w --witness i", 1, "1 of the 2 cosignatures")
     check("globex --peer-key n --witness w --witness i --quorum 1", 0, "were cosigned by")
