@@ -81,7 +81,7 @@ def verify(
             for check in checks.values():
                 say(f"{'Verified' if check.ok else 'FAILED'}: {check}")
             if other and "citations" in checks:
-                say(_meaning(checks["citations"].reason, bundle, other))
+                say(_meaning(checks["citations"].reason, other, trusted))
         return 0 if ok else 1
 
     exit_with(run)
@@ -108,9 +108,9 @@ def _checks(bundle: Path, other: Path | None, trusted: _Trusted) -> dict[str, An
     return {"bundle": verdict}
 
 
-def _meaning(mismatch: str | None, bundle: Path, other: Path) -> str:
+def _meaning(mismatch: str | None, other: Path, trusted: _Trusted) -> str:
     from engramgate.reports.audit_wording import CONTRADICTION, PEERS_CONTRADICTION
-    from engramgate.substrate.bundle.reader import origin_of
+    from engramgate.substrate.bundle.trust import Trust
 
     if mismatch is None:
         return (
@@ -119,8 +119,8 @@ def _meaning(mismatch: str | None, bundle: Path, other: Path) -> str:
         )
     if mismatch.startswith(f"in {other}, "):
         return "The other bundle does not verify, so nothing was compared."
-    operators = {origin_of(each).rpartition("/")[0] for each in (bundle, other)}
-    return f"{CONTRADICTION if len(operators) == 1 else PEERS_CONTRADICTION}."
+    peer = Trust.of(trusted.vkey, trusted.peer_keys).peer_of(other)
+    return f"{PEERS_CONTRADICTION if peer else CONTRADICTION}."
 
 
 def read_trusted(bundle: Path, key: Path, since: Path | None) -> tuple[str, str | None]:
