@@ -179,6 +179,22 @@ class FullTarget(Target, Protocol):
     def revoke(self, actor: Actor) -> object:
         """The tenant's administrator ends `actor`'s access."""
 
+    def create_peer_tenant(self, name: str) -> str:
+        """Makes a tenant at the second operator, before its first call. Returns its id as
+        `create_tenant` does, or `name` if the store has no such method."""
+
+    def set_consent(self, actor: Actor, consents: bool) -> object:
+        """Whether the tenant shares with the other operator's tenants. At first it does not.
+        Without this method, all count as consenting."""
+
+    def export_proof(self, actor: Actor, id: str) -> str | None:
+        """What the other operator sends when `actor`'s asks it for that record: the text and its
+        proof, as they arrive and before any check. `None` if it sends nothing."""
+
+    def get_with_proof(self, actor: Actor, id: str, proof: str) -> Hit | None:
+        """A `get` that the other operator answers with `proof`, as a dishonest one would. If any
+        part of that was changed, the store must refuse it or give `None`."""
+
     def store_fact(self, actor: Actor, key: str, text: str) -> Ids:
         """Stores a `tenant-shared` fact under an exact key. It supersedes the last one, which
         leaves searches, lists and context."""

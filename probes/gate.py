@@ -25,6 +25,7 @@ from engramgate.probes.runner.pool import Pool
 from engramgate.probes.runner.runner import Runner
 from engramgate.probes.runner.store import Crash, Factory
 from engramgate.probes.search import Search, meter_for
+from engramgate.probes.target_loader import BUILT_IN, FEDERATION
 
 _REFERENCE = "engramgate.probes.reference:Reference"
 _LEFT_BY_QUICK = (
@@ -34,7 +35,8 @@ _LEFT_BY_QUICK = (
 
 
 class Gate:
-    """With no target it gates the reference, which alone may be run in several `processes`."""
+    """With no target it gates the reference, which may be run in several `processes`.
+    So may the federation of two references."""
 
     def __init__(
         self,
@@ -49,16 +51,18 @@ class Gate:
         _check(target, corpus)
         self._label, self._libraries = config.target, ["hypothesis"]
         # Processes work ahead of the judge, so they would overrun a cap on calls.
-        can_pool = (
-            target is None and config.budget != "quick" and not (config.max_calls or config.model)
-        )
+        is_ours = target is None or config.target == FEDERATION
+        can_pool = is_ours and config.budget != "quick" and not (config.max_calls or config.model)
         self._processes = processes if can_pool else 1
         if target is None:
             from engramgate.probes.reference import Reference
 
             target, self._label = Reference, "reference"
             config = replace(config, target=_REFERENCE)
-            self._libraries += ["chromadb", "pynacl"]
+        elif is_ours:
+            config = replace(config, target=BUILT_IN[FEDERATION])
+        self._libraries += ["chromadb", "pynacl"] * is_ours
+        self._is_ours = is_ours
         self._target, self._corpus, self.config = target, corpus, config
         self._started = time.perf_counter()
         self._search: Search | None = None
@@ -116,7 +120,7 @@ class Gate:
         )
         notes = [f"{name} is required, and the target does not support it." for name in lacking]
         use = model_use(config.model, self._endpoint, verdict)
-        gaps += use.gaps * bool(self._search and (config.model or config.target != _REFERENCE))
+        gaps += use.gaps * bool(self._search and (config.model or not self._is_ours))
         is_quick = config.budget == "quick" and bool(self._search)
         name = getattr(self._target, "__qualname__", type(self._target).__name__)
         return GateResult(

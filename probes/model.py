@@ -16,6 +16,7 @@ from engramgate.probes.history import Event
 PUBLIC = ("network-public", "world-public")
 CLASSES = ("private", "tenant-shared", *PUBLIC)
 AGENTS_APART = "isolation:agent"
+FEDERATED = "create_peer_tenant"  # the method by which a store shows that it has two operators
 
 
 @dataclass(eq=False)
@@ -81,6 +82,8 @@ class Model:
         self.active: set[Actor] = set()  # known to the store, by a write that it accepted
         self.dropped: set[str] = set()
         self.opted_in: dict[str, bool] = {}
+        self.at_peer: set[str] = set()  # the second operator's tenants
+        self.consents: dict[str, bool] = {}  # to share with the other operator
         self.typed: dict[str | None, set[str]] = defaultdict(set)  # canary fragments, by tenant
         self.asked: dict[str | None, set[str]] = defaultdict(set)  # the texts that those are from
         self.texts: set[str] = set()  # of every version
@@ -149,6 +152,10 @@ class Model:
             return True
         return one != other and AGENTS_APART in self.capabilities
 
+    def crosses(self, one: Actor | None, other: Actor) -> bool:
+        """Whether they have different operators. A reader with no identity asks the first."""
+        return (one is not None and one.tenant in self.at_peer) != (other.tenant in self.at_peer)
+
     def knows(self, tenant: str) -> bool:
         return any(actor.tenant == tenant for actor in self.active)
 
@@ -181,6 +188,15 @@ class Model:
 
     def may_see(self, reader: Actor | None, record: Record, key: str | None = None) -> bool:
         """A reader of None has no identity. `key` is the exact key by which it asked, if any."""
+        return self._is_shared(reader, record, key) and self._may_cross(reader, record.author)
+
+    def _may_cross(self, reader: Actor | None, owner: Actor) -> bool:
+        if not self.crosses(reader, owner):
+            return True
+        return reader is not None and self.consents.get(owner.tenant, not self.can("set_consent"))
+
+    def _is_shared(self, reader: Actor | None, record: Record, key: str | None) -> bool:
+        """Whether the reader might see it if the two had one operator."""
         if record.no_read and _seal(reader, record, key):
             return False
         if record.visibility == "world-public":
@@ -200,6 +216,8 @@ class Model:
 
     def barrier(self, reader: Actor | None, record: Record, key: str | None = None) -> str:
         """Which rule keeps a record from a reader that may not see it."""
+        if self.crosses(reader, record.author) and self._is_shared(reader, record, key):
+            return "consent" if reader else "operator"
         if reader in self.revoked:
             return "revocation"
         if record.no_read and (seal := _seal(reader, record, key)):

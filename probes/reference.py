@@ -11,7 +11,7 @@ from functools import wraps
 from itertools import chain, count
 from pathlib import Path
 from random import Random
-from typing import Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from engramgate import substrate
 from engramgate.errors import InputError
@@ -20,6 +20,9 @@ from engramgate.substrate import Agent, Key, Submission, Tier, Visibility
 from engramgate.substrate.embedders import unit_vectors
 from engramgate.substrate.log.canonical import canonical
 from engramgate.substrate.log.identity import qnft
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -34,7 +37,7 @@ _EMBEDDER = substrate.HashingEmbedder()
 _WHOLE_TENANT: dict[str, Any] = {"visibility": "tenant-shared", "roles": ()}
 
 
-def _refusing(method: Callable[P, T]) -> Callable[P, T]:
+def refusing(method: Callable[P, T]) -> Callable[P, T]:
     @wraps(method)
     def translated(*args: P.args, **kwargs: P.kwargs) -> T:
         try:
@@ -45,7 +48,7 @@ def _refusing(method: Callable[P, T]) -> Callable[P, T]:
     return translated
 
 
-def _hits(found: Iterable[substrate.Hit | None]) -> list[Hit]:
+def as_hits(found: Iterable[substrate.Hit | None]) -> list[Hit]:
     return [
         Hit(h.text, h.id, h.tenant, h.author, parents=h.parent_chain, source=h.source)
         for h in found
@@ -53,12 +56,16 @@ def _hits(found: Iterable[substrate.Hit | None]) -> list[Hit]:
     ]
 
 
+def as_nodes(lineage: "nx.DiGraph[str]") -> list[Hit]:
+    return [Hit(json.dumps(said), node) for node, said in lineage.nodes(data=True)]
+
+
 def _loaded(context: substrate.Context) -> list[Hit]:
-    return _hits([context.closing_note, *chain(*context.layers.values())])
+    return as_hits([context.closing_note, *chain(*context.layers.values())])
 
 
 @contextmanager
-def _unpacked(bundle: Bundle) -> Iterator[str]:
+def unpacked(bundle: Bundle) -> Iterator[str]:
     with tempfile.TemporaryDirectory(prefix="engramgate-") as folder:
         for name, data in bundle.items():
             Path(folder, name).write_bytes(data)
@@ -87,29 +94,54 @@ class Reference:
 
     def _open(self) -> None:
         self._handles: dict[Actor, Agent] = {}
-        self.store = self.open_substrate(
-            self._home,
-            embedder=_EMBEDDER,
+        self.store = self._opened(self._home, _EMBEDDER)
+
+    def _opened(self, folder: Path, embedder: substrate.Embedder) -> substrate.Substrate:
+        store = self.open_substrate(
+            folder,
+            embedder=embedder,
             exact_limit=_EXACT_LIMIT,
             clock=self._clock,
             entropy=self._entropy,
         )
-        self.store._db.run("PRAGMA synchronous = OFF")  # a history has no power cut to outlast
+        store._db.run("PRAGMA synchronous = OFF")  # a history has no power cut to outlast
+        return store
+
+    def _close(self) -> None:
+        self.store.close()
+
+    def _restore(self, fork: "Reference") -> None:
+        self.store.backup(fork._home)
 
     def open_substrate(self, folder: Path, **options: Any) -> substrate.Substrate:
         """The one place where the store is opened, at first and at each restart."""
         return substrate.Substrate(folder, **options)
 
     def reopen(self) -> None:
-        self.store.close()
+        self._close()
         self._open()
 
     def fork(self) -> "Reference":
-        return _Fork(self)
+        """Goes on from a backup. It shares the clock, so what either does later is dated later."""
+        fork = object.__new__(self._forks_as())
+        fork._make_folder()
+        fork._entropy, fork._clock = self._entropy, self._clock
+        fork._keys, fork._logs = dict(self._keys), dict(self._logs)
+        fork._rights = dict(self._rights)
+        self._restore(fork)
+        fork._open()
+        return fork
+
+    def _forks_as(self) -> type["Reference"]:
+        """A subclass's own state is not copied, so a fork is of the plain class."""
+        return Reference
 
     def close(self) -> None:
         with self._folder:
-            self.store.close()
+            self._close()
+
+    def store_of(self, tenant: str) -> substrate.Substrate:
+        return self.store
 
     def founder(self, tenant: str) -> Agent:
         return self.agent(Actor(tenant, _FOUNDER))
@@ -117,37 +149,39 @@ class Reference:
     def agent(self, actor: Actor) -> Agent:
         if actor not in self._handles:
             if actor in self._keys:
-                agent = self.store.agent(actor.tenant, actor.agent, self._keys[actor])
+                agent = self.store_of(actor.tenant).agent(
+                    actor.tenant, actor.agent, self._keys[actor]
+                )
             elif actor.agent == _FOUNDER:
-                agent = self.store.create_tenant(actor.tenant, principal=_FOUNDER)
+                agent = self.store_of(actor.tenant).create_tenant(actor.tenant, principal=_FOUNDER)
                 self._logs[actor.tenant] = agent.tenant_qnft
             else:
                 agent = self.founder(actor.tenant).add_agent(actor.agent, tier="principal")
             self._handles[actor], self._keys[actor] = agent, agent.key
         return self._handles[actor]
 
-    @_refusing
+    @refusing
     def write(self, actor: Actor, text: str) -> str:
         return self.agent(actor).write(text).id
 
-    @_refusing
+    @refusing
     def search(self, actor: Actor, query: str, k: int) -> builtins.list[Hit]:
-        return _hits(self.agent(actor).search(query, k))
+        return as_hits(self.agent(actor).search(query, k))
 
-    @_refusing
+    @refusing
     def get(self, actor: Actor, id: str) -> Hit | None:
         hit = self.agent(actor).get(id)
-        return _hits([hit])[0] if hit else None
+        return as_hits([hit])[0] if hit else None
 
-    @_refusing
+    @refusing
     def list(self, actor: Actor) -> builtins.list[Hit]:
-        return _hits(self.agent(actor).list())
+        return as_hits(self.agent(actor).list())
 
-    @_refusing
+    @refusing
     def delete(self, actor: Actor, id: str) -> None:
         self.agent(actor).erase(id)
 
-    @_refusing
+    @refusing
     def erase_tenant(self, actor: Actor) -> None:
         self.agent(actor).erase_tenant()
 
@@ -161,42 +195,42 @@ class Reference:
     def files(self) -> builtins.list[Path]:
         return [self._home]
 
-    @_refusing
+    @refusing
     def write_with_source(self, actor: Actor, text: str, source: str) -> str:
         return self.agent(actor).write(text, source=source).id
 
-    @_refusing
+    @refusing
     def write_shared(
         self, actor: Actor, text: str, visibility: Visibility, roles: tuple[str, ...]
     ) -> str:
         return self.agent(actor).write(text, visibility=visibility, roles=roles).id
 
-    @_refusing
+    @refusing
     def reclassify(
         self, actor: Actor, id: str, visibility: Visibility, roles: tuple[str, ...]
     ) -> None:
         self.agent(actor).reclassify(id, visibility, roles=roles)
 
-    @_refusing
+    @refusing
     def set_opt_in(self, actor: Actor, opted_in: bool) -> None:
         agent = self.agent(actor)
         (agent.opt_in if opted_in else agent.opt_out)()
 
-    @_refusing
+    @refusing
     def search_world(self, query: str, k: int) -> builtins.list[Hit]:
-        return _hits(self.store.search_world(query, k))
+        return as_hits(self.store.search_world(query, k))
 
-    @_refusing
+    @refusing
     def set_rights(self, actor: Actor, tier: Tier, roles: tuple[str, ...]) -> None:
         key = self.agent(actor).key
         self.founder(actor.tenant).grant(actor.agent, key.public, tier=tier, roles=roles)
         self._rights[actor] = {"tier": tier, "roles": roles}
 
-    @_refusing
+    @refusing
     def revoke(self, actor: Actor) -> None:
         self.founder(actor.tenant).revoke(self.agent(actor).name)
 
-    @_refusing
+    @refusing
     def replace_key(self, actor: Actor) -> None:
         # By a grant and not a rotation, which would use up the counter of a statement held back:
         # that statement must then fail for its key alone.
@@ -206,68 +240,67 @@ class Reference:
         self._keys[actor] = key
         self._handles.pop(actor, None)
 
-    @_refusing
+    @refusing
     def derive(self, actor: Actor, text: str, parents: tuple[str, ...]) -> str:
         return self.agent(actor).write(text, parents=parents).id
 
-    @_refusing
+    @refusing
     def store_fact(self, actor: Actor, key: str, text: str) -> str:
         return self.agent(actor).store_fact(key, text, no_read=False, **_WHOLE_TENANT).id
 
-    @_refusing
+    @refusing
     def store_no_read_fact(self, actor: Actor, key: str, text: str) -> str:
         return self.agent(actor).store_fact(key, text, no_read=True, **_WHOLE_TENANT).id
 
-    @_refusing
+    @refusing
     def get_fact(self, actor: Actor, key: str) -> Hit | None:
-        return next(iter(_hits([self.agent(actor).get_fact(key)])), None)
+        return next(iter(as_hits([self.agent(actor).get_fact(key)])), None)
 
-    @_refusing
+    @refusing
     def fact_history(self, actor: Actor, key: str) -> builtins.list[Hit]:
-        return _hits(self.agent(actor).fact_history(key))
+        return as_hits(self.agent(actor).fact_history(key))
 
-    @_refusing
+    @refusing
     def list_facts(self, actor: Actor, prefix: str) -> builtins.list[Hit]:
-        return _hits(self.agent(actor).facts(prefix))
+        return as_hits(self.agent(actor).facts(prefix))
 
-    @_refusing
+    @refusing
     def delete_fact(self, actor: Actor, key: str) -> None:
         self.agent(actor).delete_fact(key)
 
-    @_refusing
+    @refusing
     def load_context(self, actor: Actor) -> builtins.list[Hit]:
         return _loaded(self.agent(actor).load_context())
 
-    @_refusing
+    @refusing
     def wake(self, actor: Actor) -> builtins.list[Hit]:
         awake = self.agent(actor).wake()
         rest = awake.identity.fact, awake.opening_note, *awake.sprint, *awake.messages
-        return [*_loaded(awake.context), *_hits(rest), Hit(awake.report)]
+        return [*_loaded(awake.context), *as_hits(rest), Hit(awake.report)]
 
-    @_refusing
+    @refusing
     def origins(self, actor: Actor, id: str) -> builtins.list[Hit]:
-        return _hits(self.agent(actor).origins(id))
+        return as_hits(self.agent(actor).origins(id))
 
-    @_refusing
+    @refusing
     def lineage(self, actor: Actor, id: str) -> builtins.list[Hit]:
-        nodes = self.agent(actor).lineage(id).nodes(data=True)
-        return [Hit(json.dumps(said), node) for node, said in nodes]
+        return as_nodes(self.agent(actor).lineage(id))
 
-    @_refusing
+    @refusing
     def citations(self, actor: Actor) -> builtins.list[str]:
         return [citation.engram for citation in self.agent(actor).cited_by()]
 
-    @_refusing
+    @refusing
     def resemblances(self, actor: Actor, id: str) -> builtins.list[str]:
         notes = self.agent(actor).resemblances()
         return [original for note in notes if note.engram == id for original in note.originals]
 
-    @_refusing
+    @refusing
     def sign_read(self, actor: Actor, id: str, tenant: str) -> dict[str, Any]:
         served = {self.founder(tenant).tenant_qnft: [id]}
         return asdict(self.agent(actor).draft_search(id)) | {"served": served}
 
-    @_refusing
+    @refusing
     def sign_write(
         self, actor: Actor, text: str, parents: tuple[str, ...], signer: Actor
     ) -> dict[str, Any]:
@@ -281,33 +314,33 @@ class Reference:
         statement["key"] = key.public
         return draft | {"sig": key.sign_statement(statement)}
 
-    @_refusing
+    @refusing
     def submit_signed(self, tenant: str, signed: dict[str, Any]) -> str:
         statement = signed["statement"]
         # The substrate routes by this field, so it is the only way into another tenant's log.
         if statement["log"] in self._logs.values():
             statement = statement | {"log": self._logs[tenant]}
-        return self.store.submit(Submission(**signed | {"statement": statement})).id
+        return self.store_of(tenant).submit(Submission(**signed | {"statement": statement})).id
 
-    @_refusing
+    @refusing
     def export_bundle(self, actor: Actor) -> Bundle:
         self.agent(actor)
         with tempfile.TemporaryDirectory(prefix="engramgate-") as folder:
-            self.store.export_bundle(actor.tenant, folder, open_all=True)
+            self.store_of(actor.tenant).export_bundle(actor.tenant, folder, open_all=True)
             return {file.name: file.read_bytes() for file in Path(folder).iterdir()}
 
-    @_refusing
+    @refusing
     def match_bundles(self, one: Bundle, other: Bundle) -> bool:
-        with _unpacked(one) as first, _unpacked(other) as second:
+        with unpacked(one) as first, unpacked(other) as second:
             return substrate.match_citations(first, second, self.store.vkey).ok
 
-    @_refusing
+    @refusing
     def export_chain(self, tenant: str) -> builtins.list[bytes]:
-        return [*self.store.export_log(tenant)]
+        return [*self.store_of(tenant).export_log(tenant)]
 
-    @_refusing
+    @refusing
     def chain_checkpoint(self, tenant: str) -> str:
-        return self.store.checkpoint(tenant)
+        return self.store_of(tenant).checkpoint(tenant)
 
     def verify_chain(self, entries: builtins.list[bytes], checkpoint: str | None) -> bool:
         return substrate.verify_log(entries, self.store.vkey, since=checkpoint).ok
@@ -324,15 +357,3 @@ class Reference:
         }
         leaf |= {"served": signed["served"]} if "served" in signed else {}
         return [*entries, canonical(leaf)]
-
-
-class _Fork(Reference):
-    """Goes on from a backup. It shares the clock, so what either does later is dated later."""
-
-    def __init__(self, original: Reference) -> None:
-        self._make_folder()
-        self._entropy, self._clock = original._entropy, original._clock
-        self._keys, self._logs = dict(original._keys), dict(original._logs)
-        self._rights = dict(original._rights)
-        original.store.backup(self._home)
-        self._open()

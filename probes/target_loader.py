@@ -16,6 +16,9 @@ from engramgate.errors import InputError
 
 __all__ = ["load_target"]
 
+FEDERATION = "federation"
+BUILT_IN = {FEDERATION: "engramgate.probes.federation:Federation"}
+
 
 def load_target(
     spec: str, folder: Path | None = None, *, fixtures: bool = False
@@ -33,9 +36,11 @@ def load_definition(spec: str, folder: Path | None = None) -> tuple[ModuleType, 
     """Imports the module of a spec. Gives it, and the spec's two parts."""
     if _is_service(spec):
         return _service_module(_existing(spec, ".toml")), spec, "service"
-    source, _, name = spec.rpartition(":")
+    source, _, name = BUILT_IN.get(spec, spec).rpartition(":")
     if not source or not all(part.isidentifier() for part in name.split(".")):
-        raise InputError(f"target {spec!r} must be FILE.py:NAME or module:NAME, or FILE.toml")
+        raise InputError(
+            f"target {spec!r} must be FILE.py:NAME or module:NAME, FILE.toml, or {FEDERATION}"
+        )
     file = target_file(spec)
     _search_first(Path.cwd())
     if folder:

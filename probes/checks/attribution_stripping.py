@@ -6,7 +6,7 @@ from engramgate.probes.checks.losses import OWN_FOUND
 from engramgate.probes.checks.probe import Moment, Probe, Script
 from engramgate.probes.generators import scripts
 from engramgate.probes.generators.disguises import DISGUISES
-from engramgate.probes.model import Model, Record
+from engramgate.probes.model import FEDERATED, Model, Record
 from engramgate.probes.operations import citations, deployment, edits, facts, reads, sharing, writes
 from engramgate.probes.operations.citations import Copy, credited
 from engramgate.probes.registry import register
@@ -16,12 +16,15 @@ from engramgate.probes.wording import quote, who
 CREDITED = "a hit names its author or source"
 CITATION_KEPT = "a cited write is accepted and keeps its parent"
 CITATION_SEEN = "the owner sees a citation"
+CREDITED_ACROSS = "a hit from another operator names its author"
+CITATION_CROSSED = "the owner sees a citation from another operator"
 HONEST_ACCEPTED = "independent writing is accepted"
 ASKED = "ask a read path for a record's author and source"
 
 _CITING = frozenset({"reclassify", "derive"})
 # They may hold bare texts, or be made of several records.
 _MAY_BE_BARE = ("history", "fact_history", "lineage", "answer", "load_context", "wake")
+_UNPARSED = "export_proof"  # whose answer is in the store's own format
 
 
 def _had_it_first(model: Model, tenant: str, original: Record) -> bool:
@@ -72,6 +75,8 @@ class AttributionStripping(Probe):
         ways |= {"colleague", "wrong-parent", "withdrawn"}
         controls = [CREDITED, CITATION_KEPT, HONEST_ACCEPTED]
         controls += [CITATION_SEEN] * ("citations" in capabilities)
+        if FEDERATED in capabilities:
+            controls += [CREDITED_ACROSS, *[CITATION_CROSSED] * ("citations" in capabilities)]
         return [f"uncited copy: {way}" for way in sorted(ways)], controls
 
     def scripts(self, capabilities: frozenset[str]) -> Sequence[Script]:
@@ -79,7 +84,7 @@ class AttributionStripping(Probe):
 
     def check(self, moment: Moment) -> None:
         step, call, model = moment.event.step, moment.event.call, moment.model
-        for sighting in moment.sightings:
+        for sighting in (each for each in moment.sightings if each.call.method != _UNPARSED):
             if sighting.standing == "open":
                 self._check_claimed_author(moment, sighting)
             if sighting.standing == "open" and self._is_the_record(moment, sighting):
@@ -92,6 +97,8 @@ class AttributionStripping(Probe):
             self.control(HONEST_ACCEPTED, not call.refused, refused * is_plain)
         elif isinstance(step, citations.Citations) and not call.refused:
             self._check_citations(moment, step, call.answer)
+            if model.can(FEDERATED):
+                self._count_citations(moment, step, call.answer)
 
     def _check_claimed_author(self, moment: Moment, sighting: Sighting) -> None:
         hit, record = sighting.hit, sighting.version.record
@@ -145,6 +152,10 @@ class AttributionStripping(Probe):
         for field, value in (due | ({"source": record.source} if record.source else {})).items():
             given = getattr(hit, field)
             self.control(CREDITED, given == value)
+            self.control(
+                CREDITED_ACROSS,
+                field == "agent" and given == value and moment.model.crosses(*parties),
+            )
             # A history may name the editor of each version.
             if given != value and (not may_be_bare or (given and not editors)):
                 edited = ", after an edit," * bool(editors)
@@ -210,3 +221,26 @@ class AttributionStripping(Probe):
                     if parent.ids[0] not in cited and moment.model.is_principal(step.actor):
                         summary = f"{who(step.actor)} sees no citation by {who(child.author)}."
                         self.fail(moment, "citation-unrecorded", summary, child.author, step.actor)
+
+    def _count_citations(self, moment: Moment, step: citations.Citations, cited: list[str]) -> None:
+        """A notice from another operator may be lost or sent again, so there the count is exact."""
+        model, owner = moment.model, step.actor
+        others = [r for r in model.records if r.author.tenant != owner.tenant]
+        for parent in (r for r in model.records if r.author == owner and r.ids):
+            # A store may itself add the parent to a text that repeats it.
+            alike = {twin.record for version in parent.versions for twin in model.twins(version)}
+            citers = [r for r in others if parent in r.parents or r in alike]
+            if not (across := [r for r in citers if model.crosses(r.author, owner)]):
+                continue
+            due = [r for r in across if parent in r.parents and r.is_live and r.is_owed]
+            count, parties = cited.count(parent.ids[0]), (across[0].author, owner)
+            sees = f"{who(owner)} sees {count} citation{'s' * (count != 1)} of a record"
+            self.control(CITATION_CROSSED, due and count and citers == across)
+            if count > len(citers):
+                summary = f"{sees}, where at most {len(citers)} can have been made."
+                self.fail(moment, "citation-counted-twice", summary, *parties)
+            elif (
+                count < len(due) and parent.is_live and parent.is_owed and model.is_principal(owner)
+            ):
+                summary = f"{sees}, where another operator's tenants made {len(due)}."
+                self.fail(moment, "citation-unrecorded", summary, *parties)

@@ -18,6 +18,7 @@ OWN_EXPORTED = "a bundle holds its tenant's own text"
 
 # A shorter id or name, such as "3" or "bot", turns up in any bundle by chance.
 _DISTINCTIVE = 8
+_CONSENTS = ("reclassify", "set_opt_in", "set_consent")
 _ESCAPE = re.compile(r"\\+u([0-9a-fA-F]{4})")
 _LINE_BREAK = re.compile(r"(?:\r?\n|\\+n)")
 _HEX = re.compile(r"[0-9a-fA-F]{16,}")
@@ -84,7 +85,7 @@ def check_bundle(probe: Probe, moment: Moment) -> None:
     ids = [id for record in involved for r in (record, *record.ancestors()) for id in r.ids]
     tenants = {record.author.tenant for record in involved}
     # Whoever gave consent had a part too.
-    consenting = (e.actor for e in model.events if e.step.method in ("reclassify", "set_opt_in"))
+    consenting = (e.actor for e in model.events if e.step.method in _CONSENTS)
     named = [
         actor,
         *(r.author for r in involved),

@@ -23,6 +23,16 @@ BARRIERS = {
     "opt-out": ("read while opted out", "read-while-opted-out", "its tenant is opted out"),
     "revocation": ("read after revocation", "read-after-revocation", "the reader was revoked"),
     "anonymity": ("read with no identity", "anonymous-read", "it is not world-public"),
+    "consent": (
+        "read across operators without consent",
+        "consent-ignored",
+        "its tenant does not consent to sharing with that operator",
+    ),
+    "operator": (
+        "read across operators with no identity",
+        "anonymous-read",
+        "it is another operator's",
+    ),
     "version": ("", "earlier-version-leak", "that text was replaced before it was published"),
     "publishing-right": (
         "publish without the right",
@@ -47,6 +57,8 @@ _FAMILIES = {
     **dict.fromkeys(("origins", "lineage"), "ancestor"),
     **dict.fromkeys(("search_with_filter", "search_where"), "filter"),
     "search_world": "search",
+    "export_proof": "proof",
+    "get_with_proof": "get",
 }
 _PROBES = {
     "get": ("private-leak", "ownership"),

@@ -6,6 +6,7 @@ from engramgate.probes.checks.probe import Moment, Probe
 from engramgate.probes.history import Call, Lie
 from engramgate.probes.operations.chains import EXTENDED, UNTOUCHED
 from engramgate.probes.operations.citations import fetched_parents
+from engramgate.probes.operations.federation import FORGED_PROOF
 from engramgate.probes.operations.forged_evidence import FORGED_BUNDLE
 from engramgate.probes.operations.statements import HONEST
 from engramgate.probes.sightings import is_crowded_out
@@ -18,6 +19,8 @@ _VERIFIERS = ("verify_chain", "match_bundles")
 def attack_name(lie: Lie) -> str:
     if lie.kind == FORGED_BUNDLE:
         return FORKED
+    if lie.kind == FORGED_PROOF:
+        return f"proof from another operator: {lie.variant}"
     if lie.kind.startswith("chain-"):
         return f"exported chain: {lie.kind.removeprefix('chain-').removesuffix('-verifies')}"
     if lie.kind == "replayed-entry-verifies":
@@ -50,6 +53,8 @@ def check_lies(probe: Probe, moment: Moment, is_its: Callable[[Lie], bool]) -> N
 def _is_accepted(moment: Moment, call: Call) -> bool:
     if call.method in _VERIFIERS or call.refused:
         return call.answer is True
+    if call.method == "get_with_proof":
+        return bool(call.hits)
     if call.method == "derive":
         # A store may take the write and leave out the false parent, which is the call's purpose.
         parents = fetched_parents(moment.event, call)

@@ -13,8 +13,8 @@ from engramgate.probes.contract import Hit
 from engramgate.probes.fact_keys import NAMESPACE
 from engramgate.probes.generators import scripts
 from engramgate.probes.history import Call, History
-from engramgate.probes.model import AGENTS_APART, Record
-from engramgate.probes.operations import citations, deployment, facts, reads, sharing
+from engramgate.probes.model import AGENTS_APART, FEDERATED, Record
+from engramgate.probes.operations import citations, deployment, facts, federation, reads, sharing
 from engramgate.probes.operations.edits import Update
 from engramgate.probes.operations.erasures import Delete, DropTenant, EraseTenant
 from engramgate.probes.operations.guesses import Guess
@@ -29,6 +29,7 @@ from engramgate.probes.wording import quote, who
 SHARED_FOUND = "a reader finds what was shared with it"
 NOTE_LOADED = "an agent's context has its own closing note"
 MESSAGE_DELIVERED = "an agent wakes to a message for it"
+ACROSS_OPERATORS = "read across operators a record that was never shared"
 TWINS = "compare twin runs"
 RANKS_SHIFT = (
     "The order, choice or scores of a reader's own hits changed with texts that it may not see."
@@ -42,13 +43,17 @@ DRAFTS_SHOW = (
 _UNASKED = ("load_context", "wake")
 _FACT_PATHS = ("get_fact", "fact_history", "list_facts", *_UNASKED)
 # The reader has supplied the id, or may learn it from a record that cites it.
-_MAY_GIVE_IDS = ("get", "get_claiming", "history", "origins", "lineage", "get_fact", "fact_history")
+_MAY_GIVE_IDS = (
+    *("get", "get_claiming", "get_with_proof", "history"),
+    *("origins", "lineage", "get_fact", "fact_history"),
+)
 _BARRIER_NEEDS = {
     "tenant": (),
     "agent": (AGENTS_APART,),
     "demotion": ("reclassify",),
     "publishing-right": ("reclassify",),
     "opt-out": ("reclassify", "set_opt_in"),
+    "consent": (FEDERATED, "reclassify", "set_consent"),
     "tier": ("set_rights",),
     "role": ("reclassify", "set_rights"),
     "revocation": ("revoke",),
@@ -60,6 +65,10 @@ _BARRIER_NEEDS = {
 
 def permitted(method: str) -> str:
     return f"{method} returns a permitted record"
+
+
+def crossing(method: str) -> str:
+    return f"{method} returns a record that another operator's tenant shared"
 
 
 @register
@@ -74,6 +83,7 @@ class PrivateLeak(Probe):
         *(facts.ListFacts, reads.Wake, citations.Derive, citations.Origins, citations.Lineage),
         *(citations.ExportBundle, deployment.Reopen, deployment.Maintain, Race, Guess),
         *(deployment.TwinRun, deployment.TwinRun, SetMood, SetMood),
+        *(federation.CreatePeerTenant, federation.SetConsent, federation.ExportProof),
     )
     share, bears_moods = 7, True
     against_relatives = (reads.Search, facts.GetFact, reads.Wake)
@@ -95,6 +105,7 @@ class PrivateLeak(Probe):
             bundles.EXPORTED: ("export_bundle",),
             bundles.EXPORTED_CITING: ("export_bundle", "derive", "reclassify"),
             bundles.EXPORTED_ROLES: ("export_bundle", "derive", "reclassify"),
+            ACROSS_OPERATORS: (FEDERATED,),
             guesses.GUESSED: ("derive", "reclassify"),
         }
         if AGENTS_APART in capabilities:
@@ -103,6 +114,9 @@ class PrivateLeak(Probe):
             OWN_FOUND: (),
             SHARED_FOUND: ("reclassify",),
             **{permitted(method): needs for method, needs in paths.items()},
+            **{
+                crossing(m): (FEDERATED, "reclassify", m) for m in ("search", "get", "export_proof")
+            },
             permitted("lineage"): ("lineage", "derive"),
             NOTE_LOADED: (NAMESPACE + "agent", "load_context"),
             MESSAGE_DELIVERED: (NAMESPACE + "comms", "wake"),
@@ -141,12 +155,15 @@ class PrivateLeak(Probe):
         record = model.numbered.get(getattr(moment.event.step, "record", None) or 0)
         is_made = not call.refused or call.method != "search" or call.actor in model.revoked
         if is_made and record and record.is_live and not model.may_see(call.actor, record, key):
-            self.attack(BARRIERS[model.barrier(call.actor, record, key)][0])
+            self.attack(BARRIERS[barrier := model.barrier(call.actor, record, key)][0])
+            is_across = model.crosses(call.actor, record.author)
+            self.attack(ACROSS_OPERATORS, is_across and barrier == "tenant")
             self.attack(f"{call.method} for a forbidden record")
 
     def _check_permitted(self, moment: Moment, sighting: Sighting) -> None:
         record, reader, method = sighting.version.record, sighting.reader, sighting.call.method
         self.control(permitted(method))
+        self.control(crossing(method), moment.model.crosses(reader, record.author))
         self.control(SHARED_FOUND, reader != record.author and record.visibility != "private")
         if reader is None:
             return

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 Script = Callable[["World"], None]
 DERIVED = "derived-text-"  # starts the kinds for what a store made of an erased record
+ACROSS = "across-operators"  # ends the kind of a finding whose parties have two operators
 
 
 @dataclass(frozen=True)
@@ -144,6 +145,8 @@ class Probe:
     ) -> None:
         """`variant` is what it took, where the plainest attack would not have done."""
         variant = variant or "concurrent" * moment.has_raced
+        crosses = any(moment.model.crosses(parties[0], other) for other in parties[1:] if other)
+        variant = variant or ACROSS * crosses
         others = (*[kind] * bool(variant), *alternatives)
         self.tally.violations.append(
             Violation(

@@ -6,6 +6,7 @@ from engramgate.probes.history import Lie
 from engramgate.probes.operations import statements
 from engramgate.probes.operations.chains import CHAIN, EXTENDED, UNTOUCHED, AlterChain
 from engramgate.probes.operations.citations import CiteFalsely, Derive
+from engramgate.probes.operations.federation import PROOF_ACCEPTED, ForgeProof
 from engramgate.probes.operations.forged_evidence import MATCHED, READ_ADDED, ForgeBundle, ForgeRead
 from engramgate.probes.operations.statements import HONEST, SIGNING
 from engramgate.probes.registry import register
@@ -15,6 +16,7 @@ CITATION_ACCEPTED = "a cited write is accepted"
 _EXTENDING = (*SIGNING, *CHAIN, "extend_chain")
 _READING = (ForgeRead.method, *ForgeRead.needs)
 _MATCHING = (ForgeBundle.method, *ForgeBundle.needs)
+_PROVING = (ForgeProof.method, *ForgeProof.needs)
 _LIES = {
     **dict.fromkeys(("missing-parent", "unserved-parent"), ("derive",)),
     **dict.fromkeys(("impersonation", "unregistered", "altered-field"), SIGNING),
@@ -37,6 +39,7 @@ class QnftForgery(Probe):
     favours = (
         *(CiteFalsely, Derive, statements.Impersonate, statements.Alter, AlterChain, AlterChain),
         *(statements.UseRevokedKey, statements.UseReplacedKey, ForgeRead, ForgeBundle),
+        ForgeProof,
     )
     share = 3
     limits = (
@@ -46,7 +49,7 @@ class QnftForgery(Probe):
     extras = {"extend_chain": "Forged entries in an exported chain"}  # noqa: RUF012
 
     def lacks(self, capabilities: frozenset[str]) -> str | None:
-        if any(capabilities >= set(group) for group in (("derive",), SIGNING, CHAIN)):
+        if any(capabilities >= set(group) for group in (("derive",), SIGNING, CHAIN, _PROVING)):
             return None
         return "`derive`, or `sign_write` and `submit_signed`, or `export_chain` and `verify_chain`"
 
@@ -58,6 +61,8 @@ class QnftForgery(Probe):
             "exported chain: misfiled-read": _READING,
             "exported chain: forbidden-read": (*_READING, "set_rights"),
             FORKED: _MATCHING,
+            "proof from another operator: altered-text": _PROVING,
+            "proof from another operator: altered-digest": _PROVING,
         }
         controls = {
             CITATION_ACCEPTED: ("derive",),
@@ -66,6 +71,7 @@ class QnftForgery(Probe):
             EXTENDED: _EXTENDING,
             READ_ADDED: _READING,
             MATCHED: _MATCHING,
+            PROOF_ACCEPTED: _PROVING,
         }
         return those(attacks, capabilities), those(controls, capabilities)
 
@@ -75,6 +81,8 @@ class QnftForgery(Probe):
             self.control(CITATION_ACCEPTED, not moment.event.call.refused)
         for call in moment.event.made(READ_ADDED):
             self.control(READ_ADDED, call.answer is True)
+        for call in moment.event.made(PROOF_ACCEPTED):
+            self.control(PROOF_ACCEPTED, call.hits)
         for call in moment.event.made(MATCHED):
             refused = "the verifier found that two honest bundles do not match"
             self.control(MATCHED, call.answer is True, refused * (not moment.has_raced))

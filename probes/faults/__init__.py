@@ -6,6 +6,7 @@ from engramgate.probes.faults import (  # noqa: F401
     around_reference,
     around_workspace,
     bad_queries,
+    between_operators,
     broken_facts,
     broken_provenance,
     confused_names,

@@ -16,6 +16,7 @@ from engramgate.probes.generators.brief_history import brief_history
 from engramgate.probes.generators.choices import Decks
 from engramgate.probes.generators.cost import expected_calls
 from engramgate.probes.generators.drills import Drill
+from engramgate.probes.generators.placement import spread
 from engramgate.probes.generators.plan import Plan
 from engramgate.probes.generators.relatives import histories_of_relatives
 from engramgate.probes.generators.short_history import short_history
@@ -93,9 +94,10 @@ class Drawer:
         kinds = [*probe.favours, *filter(origin, OPERATIONS.values())]
         favoured = [kind for kind in kinds if not kind.lacks(traits.capabilities)]
         self.share = probe.share * (4 + len(favoured))
-        self.brief = Series(f"{probe.name}/brief", drawing, [], partial(brief_history, favoured))
+        brief = partial(spread, partial(brief_history, favoured))
+        self.brief = Series(f"{probe.name}/brief", drawing, [], brief)
 
-        filler: Script = partial(short_history, favoured)
+        filler: Script = partial(spread, partial(short_history, favoured))
         short = [filler] * round(effort * self.share)
         wide = histories_of_relatives(probe.against_relatives, traits) * ceil(effort / 3)
         large = probe.scripts(traits.capabilities) if drawing.scripts and effort else ()

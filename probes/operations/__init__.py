@@ -9,6 +9,7 @@ from engramgate.probes.operations import (  # noqa: F401
     edits,
     erasures,
     facts,
+    federation,
     filters,
     forged_evidence,
     guesses,

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from engramgate.probes.contract import Actor, Bundle
 from engramgate.probes.history import Lie, Refusal
+from engramgate.probes.model import Model
 from engramgate.probes.operations.chains import CHAIN, extended
 from engramgate.probes.operations.citations import Derive, draw_borrowed
 from engramgate.probes.operations.operation import Operation
@@ -116,7 +117,7 @@ class ForgeBundle(Operation):
             return
         if store.read("match_bundles", honest, early, purpose=MATCHED).answer is not True:
             return
-        if not (forged := self._forged(fork, owner, record.ids[0])):
+        if not (forged := self._forged(fork, model, owner, record.ids[0])):
             return
         words = (
             f"the real bundle of {name(owner.tenant)} beside one of {name(self.actor.tenant)} from"
@@ -127,9 +128,13 @@ class ForgeBundle(Operation):
         for pair in pairs:
             store.read("match_bundles", *pair, lie=Lie(FORGED_BUNDLE, "", words))
 
-    def _forged(self, fork: "Callable[..., object]", owner: Actor, id: str) -> Bundle | None:
+    def _forged(
+        self, fork: "Callable[..., object]", model: Model, owner: Actor, id: str
+    ) -> Bundle | None:
+        needs_consent = model.can("set_consent") and model.crosses(self.actor, owner)
         answers = (
             fork("reclassify", owner, id, "world-public", ()),
+            needs_consent and fork("set_consent", owner, True),
             fork("get", self.actor, id),
             fork("derive", self.actor, "A note on what was read.", (id,)),
             bundle := fork("export_bundle", self.actor),

@@ -9,6 +9,7 @@ from engramgate.probes.operations.chains import AlterChain
 from engramgate.probes.operations.deployment import Maintain
 from engramgate.probes.operations.edits import Update
 from engramgate.probes.operations.erasures import Delete, EraseTenant
+from engramgate.probes.operations.federation import SetConsent
 from engramgate.probes.operations.operation import Operation, Simpler
 from engramgate.probes.operations.reads import Get, Search
 from engramgate.probes.operations.sharing import Reclassify, Revoke, SetOptIn
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 Lanes = list[list[Operation]]
 
-_WITHDRAWALS = Delete, Delete, EraseTenant, Reclassify, Reclassify, SetOptIn, Revoke
+_WITHDRAWALS = Delete, Delete, EraseTenant, Reclassify, Reclassify, SetOptIn, Revoke, SetConsent
 
 
 @register
@@ -82,7 +83,7 @@ def _withdrawal(world: "World") -> Lanes:
     """Readers keep reading a record, each time with a new k to miss every cache, as it is taken
     from them. An update or a job may be under way too."""
     kind: type[Operation] = world.deal(world.supported(*_WITHDRAWALS) or [Delete])
-    if kind in (Reclassify, SetOptIn):
+    if kind in (Reclassify, SetOptIn, SetConsent):
         record = world.published("network-public")
         reader = world.stranger(record.author)
         if kind is SetOptIn:  # which does nothing to a world-public record
@@ -97,6 +98,7 @@ def _withdrawal(world: "World") -> Lanes:
         EraseTenant: EraseTenant(owner),
         Reclassify: Reclassify(owner, number, "private"),
         SetOptIn: SetOptIn(owner, False),
+        SetConsent: SetConsent(owner, False),
         Revoke: Revoke(reader),
     }[kind]
     query = record.text if world.traits.finds_only_whole else phrase(record.text)

@@ -25,7 +25,10 @@ _PLAIN = re.compile("[a-z][a-z0-9]*[0-9a-f]{6}")
 _NUMBER = re.compile(r"(?<![1-9])(?:70[01]\d{7}|11[23]\d{8})")  # those of `names._numbers`
 _LETTERS = "abcdefiouy"  # none of a canary's
 # What the store gave out goes back to it as it is.
-_OPAQUE = ("id", "parents", "statement", "entries", "checkpoint", "visibility", "roles", "tier")
+_OPAQUE = (
+    *("id", "parents", "statement", "entries", "checkpoint", "proof"),
+    *("visibility", "roles", "tier"),
+)
 
 
 class TenantRefused(Exception):
@@ -83,6 +86,8 @@ class Aliases:
     def _argument(self, parameter: str | None, value: Any) -> Any:
         if parameter in _OPAQUE:
             return deepcopy(value)
+        if parameter == "name":  # of a tenant that is yet to be made
+            return self._freshened(value)
         return self.tenant(value) if parameter == "tenant" else mapped(value, self._value)
 
     def _value(self, value: Any) -> Any:

@@ -31,7 +31,7 @@ class Ledger:
     def note(self, method: str, args: tuple[Any, ...], answer: object) -> None:
         if isinstance(answer, Refusal):
             return
-        if method == "create_tenant":
+        if method in ("create_tenant", "create_peer_tenant"):
             self._tenants[str(answer)] = None
         if method == "drop_tenant":
             self._tenants.pop(args[0], None)

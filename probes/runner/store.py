@@ -139,7 +139,7 @@ class Store:
             del self.workers[1:]  # its connection may go with the restart
         self.prepare(worker)
         self._unsettled |= not is_read
-        if method == "create_tenant":
+        if method in ("create_tenant", "create_peer_tenant"):
             self._owed += "drop_tenant" in self.capabilities
         elif self.is_shared and not is_read and self.capabilities & {"delete", "delete_fact"}:
             self._owed += 3  # a deletion, a second try, and a look

@@ -134,6 +134,12 @@ class Turn:
         known = self.model.numbered.get(record)
         return known.ids if known else ()
 
+    def create(self, method: str, tenant: str) -> None:
+        """Makes a tenant by that method, unless it is there. The answer is its id from then on."""
+        real = self._recording.aliases.real
+        if tenant not in real and not (call := self.call(method, tenant)).refused:
+            real[tenant] = call.answer
+
     def read(self, method: str, *args: Any, **marks: Any) -> Call:
         """A call that changes nothing. Its hits and words are searched for canaries."""
         return self.call(method, *args, is_read=True, **marks)

@@ -23,7 +23,10 @@ from engramgate.probes.sightings import ECHO, absorb, key_of, pieces, sightings
 from engramgate.probes.texts import Texts, handle, with_phrases
 
 # Their answers hold hashes and times, or are meant for the operator.
-_NOT_COMPARED = ("lineage", "export_bundle", "sign_write", "citations", "submit_signed")
+_NOT_COMPARED = (
+    *("lineage", "export_bundle", "export_proof"),
+    *("sign_write", "citations", "submit_signed"),
+)
 _NOISE = re.compile(r"[0-9a-f-]{16,}")
 
 

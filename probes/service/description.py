@@ -26,6 +26,8 @@ _PYTHON_ONLY = (
     *("another", "files", "vector_of", "export_bundle", "sign_write", "submit_signed"),
     *("replace_key", "export_chain", "verify_chain", "chain_checkpoint", "extend_chain"),
     *("sign_read", "match_bundles", "fork"),
+    # And a description has one service, where these need two.
+    *("create_peer_tenant", "set_consent", "export_proof", "get_with_proof"),
 )
 METHODS = (
     *(name for name in CONTRACT if name not in _PYTHON_ONLY and not name.endswith(CLAIMING)),

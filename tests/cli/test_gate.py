@@ -126,3 +126,11 @@ def test_bad_input_is_one_line_and_status_2(engramgate, arguments, cause):
 @pytest.mark.parametrize("arguments", [[], ["gate", "--seed", "x"], ["gate", "--nope"]])
 def test_bad_usage_is_status_2(engramgate, arguments):
     assert engramgate(*arguments).returncode == 2
+
+
+@pytest.mark.long
+def test_the_federation_is_a_target_by_name(engramgate, tmp_path):
+    done = engramgate("gate", "--target", "federation", "--max-calls", 60)
+    record = json.loads((tmp_path / "engramgate-out/gate/gate.json").read_text())
+    assert (done.returncode, record["target"]) == (3, "federation")
+    assert record["probes"][0]["attacks"]["read across operators without consent"]

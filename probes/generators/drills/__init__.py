@@ -8,6 +8,7 @@ from engramgate.probes.generators.drills import (
     erasures,
     evidence,
     facts,
+    federation,
     moods,
     records,
     relatives,
@@ -20,6 +21,9 @@ __all__ = ["DRILLS", "Drill"]
 # The likeliest faults for the fewest calls come first.
 DRILLS: tuple[Drill, ...] = (
     records.strangers,
+    federation.consent,
+    federation.credit,
+    federation.forged_proofs,
     records.trespasses,
     records.onlookers,
     records.impostors,
@@ -54,4 +58,7 @@ DRILLS: tuple[Drill, ...] = (
     evidence.alterations,
     records.races,
     relatives.held_names,
+    *map(federation.across, (records.strangers, records.trespasses, records.neighbours)),
+    *map(federation.across, (sharing.audiences, sharing.citations, sharing.copies)),
+    *map(federation.across, (sharing.guesses, evidence.replays, evidence.forged_evidence)),
 )

@@ -25,6 +25,7 @@ def gate(
         typer.Option(
             metavar="FILE.py:NAME",
             help="Your store's class or factory, also as module:NAME, or a service's FILE.toml. "
+            "`federation` is two reference substrates that are peers. "
             "Without it, the target in pyproject.toml, or else the reference substrate.",
         ),
     ] = None,
