@@ -12,7 +12,7 @@ from engramgate.substrate.bundle.matching import CitationMatch, match_citations
 from engramgate.substrate.bundle.reader import verify_bundle
 from engramgate.substrate.embedders import Embedder, HashingEmbedder, MiniLMEmbedder
 from engramgate.substrate.errors import PeerError, Refused, StoreError, UncitedCopy
-from engramgate.substrate.federation.peering import Peer, Peers
+from engramgate.substrate.federation.peering import Peer
 from engramgate.substrate.log.identity import Key
 from engramgate.substrate.log.namespaces import Layer
 from engramgate.substrate.log.statements import Submission
@@ -32,7 +32,7 @@ from engramgate.substrate.step import Step
 from engramgate.substrate.store import Substrate
 from engramgate.substrate.transport.listener import Listener
 from engramgate.substrate.witnessing.witness import Witness, WitnessedLog
-from engramgate.substrate.witnessing.witnesses import ListedWitness, Witnesses
+from engramgate.substrate.witnessing.witnesses import ListedWitness
 from engramgate.substrate.workspace import Context, Identity, Waking
 
 __all__ = [
@@ -54,7 +54,6 @@ __all__ = [
     "Origin",
     "Peer",
     "PeerError",
-    "Peers",
     "Policies",
     "Receipt",
     "Refused",
@@ -70,7 +69,6 @@ __all__ = [
     "Waking",
     "Witness",
     "WitnessedLog",
-    "Witnesses",
     "match_citations",
     "verify_bundle",
     "verify_log",

@@ -24,10 +24,13 @@ MAX_TIMEOUT_S = 300
 
 @dataclass(frozen=True)
 class Peer:
-    """`vkey` is its first key. `waiting` counts the notices and withdrawals not yet delivered."""
+    """`vkey` is its first key. `waiting` counts the notices and withdrawals not yet delivered.
+
+    `url` is None for one that was removed, and is still owed some.
+    """
 
     name: str
-    url: str
+    url: str | None
     vkey: str
     timeout: float
     waiting: int
@@ -59,21 +62,27 @@ class Peers:
             peers.put(self._db, key, name, url, float(timeout))
         self._parts().on_post()
 
-    def remove(self, name: str) -> None:
-        """Ends all exchange with it, and erases the copies of its engrams. What is owed waits."""
+    def remove(self, name: str, *, drop_waiting: bool = False) -> None:
+        """Ends all exchange with it, and erases the copies of its engrams.
+
+        What it is owed waits until it is listed again, unless that is dropped, now or later.
+        """
         self._parts()
         with self._db.transaction():
             peer = peers.named(self._db, check_name(name, "the peer's"))
-            if peer is None or peer.url is None:
+            if peer is None or (peer.url is None and not drop_waiting):
                 raise InputError(f"this store lists no peer named {name!r}")
             peers.unlist(self._db, peer.row)
             copies.forget(self._db, peer.row)
+            if drop_waiting:
+                outbox.drop(self._db, peer.row)
         self._db.scrub()
 
     def list(self) -> builtins.list[Peer]:
         with self._db.transaction(write=False):
             listed, waiting = peers.listed(self._db), outbox.waiting(self._db)
-        return [Peer(p.name, p.url or "", p.vkey, p.timeout, waiting.get(p.row, 0)) for p in listed]
+            listed += [p for row in waiting if (p := peers.by_row(self._db, row)).url is None]
+        return [Peer(p.name, p.url, p.vkey, p.timeout, waiting.get(p.row, 0)) for p in listed]
 
     def deliver(self) -> builtins.list[Failure]:
         """Sends all that waits, now. An open store does so by itself; this says what went wrong."""

@@ -25,6 +25,10 @@ def remove(db: Database, rows: Iterable[int]) -> None:
     db.run("DELETE FROM outbox WHERE id IN (SELECT value FROM json_each(?))", (pack(rows),))
 
 
+def drop(db: Database, peer: int) -> None:
+    db.run("DELETE FROM outbox WHERE peer = ?", (peer,))
+
+
 def mark_sent(db: Database, peer: int, engrams: Iterable[int], *, is_open: bool) -> None:
     """`is_open` is what that peer believes."""
     sql = """INSERT INTO sent SELECT value, ?, ? FROM json_each(?) WHERE true

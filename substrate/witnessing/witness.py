@@ -29,22 +29,25 @@ MAX_LOGS = 1_000_000  # of one operator
 _SCHEMA = f"""
     BEGIN;
     CREATE TABLE witness (name TEXT NOT NULL);
-    -- `hash` is of the origin. `conflict` is the first request that did not fit what was cosigned.
+    -- `hash` is of the origin. `cosigned` and `rival` are the first two checkpoints in conflict.
     CREATE TABLE logs (
         id INTEGER PRIMARY KEY, hash TEXT NOT NULL UNIQUE, origin TEXT NOT NULL,
-        size INTEGER NOT NULL, root BLOB NOT NULL, note TEXT NOT NULL, conflict TEXT);
+        size INTEGER NOT NULL, root BLOB NOT NULL, note TEXT NOT NULL, cosigned TEXT, rival TEXT);
     CREATE TABLE operators (name TEXT PRIMARY KEY, logs INTEGER NOT NULL);
     PRAGMA user_version = {FORMAT};
     COMMIT"""
 
 
 class WitnessedLog(NamedTuple):
-    """`checkpoint` is the last that was cosigned. `conflict` is a signed one that was refused."""
+    """`checkpoint` is the last that was cosigned.
+
+    `conflict` proves a fork: one that was cosigned, and a signed one of its size that differs.
+    """
 
     origin: str
     size: int
     checkpoint: str
-    conflict: str | None
+    conflict: tuple[str, str] | None
 
 
 class Witness:
@@ -80,8 +83,8 @@ class Witness:
 
     def logs(self) -> list[WitnessedLog]:
         with self._transaction() as db:
-            rows = db.execute("SELECT origin, size, note, conflict FROM logs ORDER BY id")
-            return [*map(WitnessedLog._make, rows)]
+            rows = db.execute("SELECT origin, size, note, cosigned, rival FROM logs ORDER BY id")
+            return [WitnessedLog._make((*row[:3], row[3:] if row[3] else None)) for row in rows]
 
     def serve(self, operator_keys: Iterable[str], host: str = LOOPBACK, port: int = 0) -> Listener:
         """Cosigns any tenant's log that one of these keys signs, until the listener is closed.
@@ -172,9 +175,10 @@ class Witness:
             fits = merkle.is_consistent(size, new.size, root, new.root, addition.proof)
         else:
             fits = not addition.proof and (new.size > 0 or new.root == root)
-        if (addition.old == size and not fits) or (new.size == size and new.root != root):
-            sql = "UPDATE logs SET conflict = coalesce(conflict, ?) WHERE hash = ?"
-            db.execute(sql, (bytes(addition._replace(note=note)).decode(), hash))
+        # Nothing else is evidence: anyone can send an honest checkpoint with a wrong proof.
+        if new.size == size and new.root != root:
+            sql = "UPDATE logs SET cosigned = note, rival = ? WHERE hash = ? AND rival IS NULL"
+            db.execute(sql, (note, hash))
         if addition.old != size:
             return Reply(409, f"{size}\n".encode(), wire.SIZE_TYPE)
         if not fits:
@@ -185,7 +189,8 @@ class Witness:
             if db.execute(sql, (operator,)).fetchall()[0][0] > MAX_LOGS:
                 raise Declined(429, f"this witness keeps at most {MAX_LOGS:,} logs of one operator")
         line = cosign(new.text, self._signer, self._key, self._clock() // 1000)
-        sql = """INSERT INTO logs VALUES (NULL, ?, ?, ?, ?, ?, NULL) ON CONFLICT (hash) DO UPDATE
+        sql = """INSERT INTO logs VALUES (NULL, ?, ?, ?, ?, ?, NULL, NULL)
+                 ON CONFLICT (hash) DO UPDATE
                  SET size = excluded.size, root = excluded.root, note = excluded.note"""
         db.execute(sql, (hash, new.origin, new.size, new.root, note + line))
         return Reply(200, line.encode())

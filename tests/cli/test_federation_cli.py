@@ -92,6 +92,8 @@ def test_a_peers_engram_is_found_cited_and_traced(north):
     assert ask("store policies n --key a")["federated"] == {}
     assert ask("store search s renewals --peers --key g")["hits"][0]["id"] == mine
     assert "owed 1 message" in run("store remove-peer n south").stdout
+    assert "south  removed" in run("store peers n").stdout
+    run("store remove-peer n south --drop-waiting")
     assert run("store peers n").stdout == "No peers.\n"
 
 

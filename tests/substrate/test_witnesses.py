@@ -67,7 +67,7 @@ def test_a_fork_gets_no_cosignature_and_fails_with_no_since(
     # A mere prefix was once cosigned, and its time says how long ago.
     assert (verdict.ok, verdict.witnessed) == (not grown_by, 2)
     assert verdict.rule == ("witness" if grown_by else None)
-    assert bool(one.self.logs()[0].conflict) == bool(grown_by)
+    assert bool(one.self.logs()[0].conflict) == (grown_by == 1)
     assert verify(one)
 
 
@@ -210,6 +210,20 @@ def test_the_protocols_answers(store, acme, witness, tmp_path):
         latest = http.get(f"/{sha256(top.origin.encode()).hexdigest()}/checkpoint").text
         assert latest.startswith(note) and latest.count("—") == 2
         assert http.get(f"/{'0' * 64}/checkpoint").status_code == 404
+
+
+def test_only_proof_of_a_fork_is_kept_and_it_outlasts_later_checkpoints(store, acme, witness):
+    one = witness()
+    store.witnesses.cosign()
+    cosigned = one.self.logs()[0].checkpoint
+    top = Checkpoint.parse(Note.parse(cosigned).text)
+    rival = store._keys.current().sign_note(Checkpoint(top.origin, top.size, bytes(32)).text)
+    acme.write("later")
+    with httpx.Client(base_url=one.url, trust_env=False) as http:
+        for note, conflict in ((store.checkpoint("acme"), None), (rival, (cosigned, rival))):
+            assert http.post("/add-checkpoint", content=f"old 2\n\n{note}").status_code == 422
+            assert one.self.logs()[0].conflict == conflict
+    assert store.witnesses.cosign() == [] and one.self.logs()[0].conflict == (cosigned, rival)
 
 
 def test_a_witness_that_lost_its_memory_does_not_start(tmp_path):

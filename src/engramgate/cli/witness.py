@@ -57,7 +57,7 @@ def serve(
 
 
 def status(folder: _Folder, json: Json = False) -> int:
-    """List the cosigned logs. It exits 1 if it has refused a conflicting checkpoint."""
+    """List the cosigned logs. It exits 1 if it holds proof of a fork."""
     from engramgate.substrate import Witness
 
     logs = (witness := Witness(folder)).logs()
@@ -70,10 +70,9 @@ def status(folder: _Folder, json: Json = False) -> int:
 def _log_lines(log: "WitnessedLog") -> Iterator[str]:
     yield f"{log.origin}  size {log.size}"
     if log.conflict:
-        yield "  CONFLICT. The operator signed this, and it was not shown to extend the log:"
-        yield from (f"  | {line}" for line in log.conflict.splitlines())
-        yield "  The last that was cosigned (--json has the exact bytes of both):"
-        yield from (f"  | {line}" for line in log.checkpoint.splitlines())
+        yield "  CONFLICT. The operator signed both of these (--json has their exact bytes):"
+        for note in log.conflict:
+            yield from (f"  | {line}" for line in note.splitlines())
 
 
 app = typer.Typer(

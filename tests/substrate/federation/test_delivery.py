@@ -69,6 +69,14 @@ def test_it_arrives_though_the_engram_was_erased_meanwhile(world):
     assert world.south.peers.deliver() == [] and told(world) == made
 
 
+def test_what_a_removed_peer_is_owed_shows_until_it_is_dropped(world):
+    world.south.peers.remove("north")
+    cite(world)
+    assert [(peer.url, peer.waiting) for peer in world.south.peers.list()] == [(None, 1)]
+    world.south.peers.remove("north", drop_waiting=True)
+    assert world.south.peers.list() == [] == world.south.peers.deliver()
+
+
 def test_one_that_is_refused_stays_and_holds_up_no_other(world):
     other = world.ada.write("another", visibility="world-public").id
     world.gil.get(other, peers=True)

@@ -25,7 +25,8 @@ def peers(store: Store, json: Json = False) -> None:
         listed = memory.peers.list()
     lines = []
     for peer in listed:
-        lines.append(f"{peer.name}  {peer.url}  timeout {peer.timeout:g} s  waiting {peer.waiting}")
+        url = peer.url or "removed"
+        lines.append(f"{peer.name}  {url}  timeout {peer.timeout:g} s  waiting {peer.waiting}")
         lines.append(f"  {peer.vkey}")
     show(json, {"peers": [asdict(peer) for peer in listed]}, lines or ["No peers."])
 
@@ -48,7 +49,7 @@ def add_peer(
     with writer(store) as memory:
         memory.peers.add(name, url, key, timeout=timeout)
         peer = next(each for each in memory.peers.list() if each.name == name)
-    if warning := plain_http(peer.url, PEER_TRAFFIC):
+    if warning := plain_http(peer.url or "", PEER_TRAFFIC):
         warn(warning)
     line = (
         f"Listed {name} at {peer.url}. It must list you too, and each tenant decides by federate."
@@ -56,14 +57,21 @@ def add_peer(
     show(json, asdict(peer), [line])
 
 
-def remove_peer(store: Store, name: _Name, json: Json = False) -> None:
+def remove_peer(
+    store: Store,
+    name: _Name,
+    drop_waiting: Annotated[
+        bool, typer.Option("--drop-waiting", help="Give up the messages that it is owed.")
+    ] = False,
+    json: Json = False,
+) -> None:
     """End all exchange with a peer, and erase this store's copies of its engrams."""
     from engramgate.cli.store.opening import writer
     from engramgate.reports.audit_wording import counted
 
     with writer(store) as memory:
+        memory.peers.remove(name, drop_waiting=drop_waiting)
         waiting = sum(peer.waiting for peer in memory.peers.list() if peer.name == name)
-        memory.peers.remove(name)
     lines = [f"Removed {name}, and erased the copies of its engrams."]
     if waiting:
         lines.append(f"It is owed {counted(waiting, 'message')}, kept until it is listed again.")
