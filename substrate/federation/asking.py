@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -96,25 +96,33 @@ class _Inquiry:
         return [peer for peer in listed if peer.row in known or not known]
 
     def trace(self, reader: Actor, id: str, listed: list[KnownPeer]) -> None:
-        heard, asked = self.heard, {id}
+        heard, asked = self.heard, {(peer.row, id) for peer in listed}
         self.put(dict.fromkeys(self.owners(reader, id, listed), wire.Trace((id,))))
         for crossing in range(MAX_CROSSINGS + 1):
             with self._db.transaction(write=False):
-                family = lineage.family_for(self._db, reader, id, heard).values()
-                listed = peers.listed(self._db)
-            due = [each for each in family if each.id not in asked and each.id not in heard.given]
-            asks = {
-                peer: wire.Trace(ids[: wire.MAX_ITEMS])
-                for peer in listed
-                if heard.answered.get(peer.key, True)
-                and (ids := tuple(each.id for each in due if each.peer == peer.row))
-            }
+                family = lineage.family_for(self._db, reader, id, heard)
+                listed = [p for p in peers.listed(self._db) if heard.answered.get(p.key, True)]
+            asks = {}
+            for peer in listed:
+                if due := [id for id in self._leads(family, peer) if (peer.row, id) not in asked]:
+                    asks[peer] = wire.Trace(tuple(due[: wire.MAX_ITEMS]))
             if not asks or crossing == MAX_CROSSINGS:
                 reason = f"the lineage crosses between operators over {MAX_CROSSINGS} times"
                 heard.failures += [Failure(peer.name, "incomplete", reason) for peer in asks]
                 return
-            asked.update(id for ask in asks.values() for id in ask.ids)
+            asked.update((peer.row, id) for peer, ask in asks.items() for id in ask.ids)
             self.put(asks)
+
+    def _leads(self, family: dict[str, Engram], peer: KnownPeer) -> Iterable[str]:
+        """Its engrams that it has not just given, and other peers' parents that may be its own."""
+        heard, leads = self.heard, list[str]()
+        for each in family.values():
+            if each.peer == peer.row and each.id not in heard.given:
+                leads.append(each.id)
+            elif each.peer and each.peer != peer.row:
+                far = (far for id in each.parent_chain for far in heard.behind.get(id, ()))
+                leads += [id for id in (*each.parent_chain, *far) if id not in family]
+        return dict.fromkeys(leads)
 
     def put(self, asks: Asks) -> list[Engram]:
         heard, given = self.heard, list[Engram]()
@@ -127,7 +135,8 @@ class _Inquiry:
             found, accepted = answer
             given += accepted
             heard.given |= {each.id: 0 for each in accepted}
-            heard.behind |= found.behind
+            for parent, far in found.behind.items():
+                heard.behind[parent] = tuple(dict.fromkeys((*heard.behind.get(parent, ()), *far)))
             if not found.complete:
                 reason = "it left out some of its answer, which would have been too large"
                 heard.failures.append(Failure(peer.name, "incomplete", reason))

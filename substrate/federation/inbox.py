@@ -5,6 +5,7 @@ from functools import cached_property
 
 from engramgate.errors import InputError
 from engramgate.substrate.federation import wire
+from engramgate.substrate.federation.offer import is_open_to
 from engramgate.substrate.log import statements as s
 from engramgate.substrate.log.identity import check_name, qnft
 from engramgate.substrate.log.messages import Cited, Message
@@ -40,8 +41,11 @@ class Inbox:
             return str(error)
         cited = engrams.by_id(db, citation.cited)
         had = {row for row, by, *_ in outbox.holders(db, (e.row for e in cited)) if by == peer.row}
-        if len(had) != len(citation.cited) or len({each.log for each in cited}) != 1:
-            return "the cited engrams are not all one tenant's that were given to the sender"
+        # A store that was restored from a backup has forgotten some of what it gave.
+        forgotten = {e.row for e in cited if e.row not in had and is_open_to(db, e, peer)}
+        if len(had | forgotten) != len(citation.cited) or len({each.log for each in cited}) != 1:
+            return "the cited engrams are not all one tenant's that the sender may have been given"
+        outbox.mark_sent(db, peer.row, forgotten, is_open=True)
         # Made here from the sender's key, so that it cannot speak for another operator's tenant.
         by_log = qnft(tenant.name, peer.key, tenant.cause)
         by_actor = qnft(agent.name, by_log, agent.cause)

@@ -46,6 +46,10 @@ class Link:
         url, limit = f"{peer.url}{wire.PATH}", wire.MAX_ANSWER_BYTES
         response = self._client.post(url, body, headers, limit, peer.timeout)
         if response.status != 200:
+            with db.transaction(write=False):
+                is_overtaken = self._parts.keys.current().line != line
+            if is_overtaken:  # by a request under this store's next key
+                return self.call(ask, result)
             raise response.declined()
         answer = wire.decode(response.body, wire.Answer, "the answer")
         signature = response.headers.get(wire.SIGNATURE, "")

@@ -13,6 +13,7 @@ from engramgate.substrate.log.visibility import may_cross
 from engramgate.substrate.operator import lineage
 from engramgate.substrate.operator.parts import Parts
 from engramgate.substrate.storage import engrams, logs, outbox
+from engramgate.substrate.storage.database import Database
 from engramgate.substrate.storage.engrams import Engram
 from engramgate.substrate.storage.logs import StoredLog
 from engramgate.substrate.storage.peers import KnownPeer
@@ -21,13 +22,20 @@ _ROOM_FOR_HITS = wire.MAX_ANSWER_BYTES - 4 * 2**20  # the rest is for the line, 
 _LINKS = 20_000
 
 
+def is_open_to(db: Database, engram: Engram, peer: KnownPeer) -> bool:
+    """Never for a copy: what one peer shared is not passed on to another."""
+    if engram.content is None or engram.peer:
+        return False
+    consents = logs.consented_at(db, engram.log, peer.key) is not None
+    return may_cross(engram.label, engram.opted_in, consents)
+
+
 class Offer:
     """What one peer may have, within one transaction."""
 
     def __init__(self, parts: Parts, peer: KnownPeer, prover: Prover, operator: Signatory) -> None:
         self._db, self._index = parts.db, parts.index
         self._peer, self._prover, self._operator = peer, prover, operator
-        self._consents: dict[int, int | None] = {}
         self._logs: dict[str, StoredLog | None] = {}
 
     def answer(
@@ -46,25 +54,18 @@ class Offer:
                 return wire.Proofs(tuple(map(self._consistency, ask.pairs)))
 
     def is_open(self, engram: Engram) -> bool:
-        """Never for a copy: what one peer shared is not passed on to another."""
-        if engram.content is None or engram.peer:
-            return False
-        return may_cross(engram.label, engram.opted_in, self._consent(engram.log) is not None)
-
-    def _consent(self, log: int) -> int | None:
-        if log not in self._consents:
-            self._consents[log] = logs.consented_at(self._db, log, self._peer.key)
-        return self._consents[log]
+        return is_open_to(self._db, engram, self._peer)
 
     def _found(self, candidates: list[Engram]) -> wire.Found:
         wanted, room = [*filter(self.is_open, candidates)], _ROOM_FOR_HITS
         hits: dict[int, Raw] = {}
         salts = engrams.salts(self._db, (each.row for each in wanted[: wire.MAX_ITEMS]))
         for each in wanted[: wire.MAX_ITEMS]:
+            if b'"roles":' in (each.content or b"") and each.opened().roles:
+                continue  # a commitment that covers role names cannot be opened without them
+            consent = logs.consented_at(self._db, each.log, self._peer.key) or 0
             try:
-                proof = self._prover.proof(
-                    each, self._consent(each.log) or 0, self._operator, self._log
-                )
+                proof = self._prover.proof(each, consent, self._operator, self._log)
             except Refused:
                 continue
             hit = proven_hit(each, salts[each.row], proof)
@@ -83,9 +84,13 @@ class Offer:
         shown = [each for each in reversed(family.values()) if self.is_open(each)]
         ends = {e.id for e in family.values() if e.peer == self._peer.row} | {e.id for e in shown}
         beyond = lineage.nearest_shown(family, ends, {})
+        # The asker may be able to follow a third operator's engram, or only to go past it.
+        to_others = lineage.nearest_shown(
+            family, ends | {e.id for e in family.values() if e.peer}, {}
+        )
         found, room = self._found(shown), _LINKS
         for parent in {parent for each in (*start, *shown) for parent in each.parent_chain}:
-            if far := beyond.get(parent):
+            if far := dict.fromkeys([*beyond.get(parent, ()), *to_others.get(parent, ())]):
                 if (room := room - len(far) - 1) < 0 or len(far) > MAX_IDS:
                     found.complete = False
                     break

@@ -72,8 +72,8 @@ def check_hit(raw: Raw, line: Line, reader: str) -> Copy:
     shown, top = excerpt.shared[hit.id], excerpt.checkpoint
     if top.size != excerpt.entries[-1].seq + 1 or top.origin != line.first.origin(excerpt.tenant):
         raise Refused("proof", "the checkpoint is not of that log up to the last entry shown")
-    if abs(shown.time_ms) >= 2**63:
-        raise Refused("format", "the engram's time does not fit in 64 bits")
+    if abs(shown.time_ms) >= 2**63 or top.size >= 2**53:  # the size goes into the reader's log
+        raise Refused("format", "the engram's time or its log's size is out of range")
     content = _content(hit, excerpt.commitment_of(hit.id))
     lines = (ForeignLog(hit.checkpoint, line.identity, line.successors), *hit.entries)
     return Copy(

@@ -25,7 +25,7 @@ from engramgate.substrate.log.visibility import Actor
 from engramgate.substrate.operator.intake import Opened
 from engramgate.substrate.operator.parts import Parts
 from engramgate.substrate.operator.wording import ServedTexts, Wording
-from engramgate.substrate.storage import credit, engrams, logs
+from engramgate.substrate.storage import copies, credit, engrams, logs
 from engramgate.substrate.storage.database import Database
 from engramgate.substrate.storage.engrams import Engram
 from engramgate.substrate.storage.logs import StoredLog
@@ -66,11 +66,18 @@ def _caught_up(parts: Parts, tenant: str) -> ServedTexts:
     with served.lock:
         with db.transaction(write=False):
             reads = credit.served_from_others(db, tenant, served.up_to)
+            restored = copies.count_restored(db) if served.blank else served.restored
         fresh = {row: seq for seq, row in reversed(reads) if row not in served.first_served}
+        if restored != served.restored:
+            fresh |= {row: served.first_served[row] for row in served.blank}
         for each in _paged(db, list(fresh)):
             served.first_served[each.row] = fresh[each.row]
             if each.content:
                 served.add(each.row, each.opened().text)
+                served.blank.discard(each.row)
+            elif each.peer:
+                served.blank.add(each.row)
+        served.restored = restored
         if reads:
             served.up_to = reads[-1][0]
             parts.served[tenant] = served

@@ -66,9 +66,8 @@ def family_of(db: Database, start: Iterable[Engram], behind: Behind) -> dict[str
     while rows := {each.row for each in start} - found.keys():
         new = engrams.by_row(db, engrams.ancestors(db, rows) - found.keys())
         found |= {each.row: each for each in new}
-        # A copy may have come before its parents did, and then has no link to them.
-        loose = [parent for each in new if each.peer for parent in each.parent_chain]
-        start = engrams.crossed(db, [*loose, *(far for id in loose for far in behind.get(id, ()))])
+        withheld = (parent for each in new if each.peer for parent in each.parent_chain)
+        start = engrams.crossed(db, [far for id in withheld for far in behind.get(id, ())])
     return {found[row].id: found[row] for row in sorted(found)}
 
 

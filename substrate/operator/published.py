@@ -1,5 +1,6 @@
 """The network's engrams with their stored vectors, for the pattern monitor."""
 
+from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 import numpy as np
@@ -46,7 +47,10 @@ def published(db: Database, limit: int) -> Published:
 
 
 def _roots(db: Database, rows: list[int]) -> list[frozenset[int]]:
+    sources: dict[int, list[int]] = {}
+    for child, source in engrams.source_links(db, rows):
+        sources.setdefault(child, []).append(source)
     roots: dict[int, set[int]] = {}
-    for child, parent in engrams.source_links(db, rows):
-        roots.setdefault(child, set()).update(roots.get(parent, {parent}))
+    for row in TopologicalSorter(sources).static_order():
+        roots[row] = {root for source in sources.get(row, ()) for root in roots[source]} or {row}
     return [frozenset(roots.get(row, {row})) for row in rows]

@@ -124,6 +124,8 @@ class ServedTexts:
         self.lock = threading.Lock()
         self.up_to = 0  # the last entry of the tenant's log that has been taken in
         self.first_served: dict[int, int] = {}
+        self.blank: set[int] = set()  # peers' engrams whose text was gone, and may come back
+        self.restored = 0  # how many such texts had come back, when those were last looked at
         self._blocks: dict[int, list[int]] = {}
         self._least: dict[int, float] = {}  # shared blocks, for a copy of the whole or an excerpt
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from engramgate.substrate.log.visibility import Visibility
 from engramgate.substrate.storage import engrams, peers
-from engramgate.substrate.storage.database import Database, pack
+from engramgate.substrate.storage.database import Database, pack, put_setting, setting
 
 
 class Head(NamedTuple):
@@ -68,9 +68,15 @@ def keep(db: Database, peer: int, copy: Copy) -> bool:
         db.run(sql, (copy.visibility, copy.head.size - 1, row))
         sql = """UPDATE contents SET salt = ?, content = ?, erased = 0
                  WHERE log = ? AND seq = ? AND erased"""
-        db.run(sql, (copy.salt, copy.content, log, row))
+        if db.run(sql, (copy.salt, copy.content, log, row)).rowcount:
+            put_setting(db, "restored_copies", str(count_restored(db) + 1))
     db.add("INSERT OR REPLACE INTO proofs", (None, row, copy.head.size, copy.digest, copy.proof))
     return True
+
+
+def count_restored(db: Database) -> int:
+    """How often a text that `forget` erased has come back."""
+    return int(setting(db, "restored_copies") or 0)
 
 
 def _add(db: Database, log: int, author: int, copy: Copy) -> int:
@@ -79,17 +85,25 @@ def _add(db: Database, log: int, author: int, copy: Copy) -> int:
     place = (row, copy.id, log, row, copy.time_ms, author, copy.visibility, "[]", parents)
     db.add("INSERT INTO engrams", (*place, 0, 0, 0, 0, 0, 0, copy.head.size - 1, None))
     db.add("INSERT INTO contents", (None, log, row, copy.salt, copy.content, 0))
-    for parent in engrams.crossed(db, copy.parent_chain) if copy.parent_chain else ():
-        db.add("INSERT INTO parents", (row, parent.row))
+    if copy.parent_chain:
+        here = {each.id: each.row for each in engrams.crossed(db, copy.parent_chain)}
+        for id in copy.parent_chain:
+            table, link = (
+                ("parents", (row, here[id])) if id in here else ("awaited_parents", (id, row))
+            )
+            db.add(f"INSERT INTO {table}", link)
+    sql = "INSERT INTO parents SELECT child, ? FROM awaited_parents WHERE parent = ?"
+    if db.run(sql, (row, copy.id)).rowcount:
+        db.run("DELETE FROM awaited_parents WHERE parent = ?", (copy.id,))
     return row
 
 
 def withdraw(db: Database, peer: int, id: str, seq: int, erased: bool) -> bool:
-    """Whether a text was erased."""
+    """Whether the text is erased, now or by a delivery that may not have lived to scrub it."""
     sql = """INSERT INTO withdrawals VALUES (?, ?, ?, ?) ON CONFLICT (peer, engram) DO UPDATE
              SET seq = max(seq, excluded.seq), erased = max(erased, excluded.erased)"""
     db.run(sql, (peer, id, seq, erased))
-    found = [each for each in engrams.by_id(db, [id]) if each.peer == peer and each.content]
+    found = [each for each in engrams.by_id(db, [id]) if each.peer == peer]
     if found and erased:
         _erase(db, found)
     elif found and found[0].decided < seq:

@@ -127,10 +127,7 @@ def in_order_of_publication(db: Database) -> list[int]:
 
 
 def source_links(db: Database, rows: Iterable[int]) -> list[tuple[int, int]]:
-    """(engram, what it cites or resembles), from these engrams back to their first sources.
-
-    Oldest first, so that a source's own links come before those that lead to it.
-    """
+    """(engram, what it cites or resembles), from these engrams back to their first sources."""
     sql = """WITH RECURSIVE links(child, source) AS (
                  SELECT NULL, value FROM json_each(?)
                  UNION SELECT p.child, parent FROM links CROSS JOIN parents p ON p.child = source

@@ -98,12 +98,23 @@ class Client:
         try:
             return done.result(timeout_s)
         except TimeoutError:
+            if not done.done():
+                self._retire(url, pool, timeout_s)
             raise Failed("unreachable", f"it did not answer within {timeout_s:g} s") from None
 
     def close(self) -> None:
         with self._lock:
             while self._pools:
                 self._pools.popitem()[1].close()
+
+    def _retire(self, url: str, pool: httpx.HTTPTransport, after_s: float) -> None:
+        """Ends an exchange that goes on and on, once others in that pool have had their time."""
+        with self._lock:
+            if self._pools.get(url) is pool:
+                del self._pools[url]
+        closing = threading.Timer(after_s, pool.close)
+        closing.daemon = True
+        closing.start()
 
     def _pool(self, url: str) -> httpx.HTTPTransport:
         import httpx

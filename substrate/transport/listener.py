@@ -11,6 +11,7 @@ from engramgate.errors import EngramgateError, InputError
 LOOPBACK = "127.0.0.1"
 _CONNECTIONS = 512
 _BODY_WITHIN_S = 30
+_IDLE_S = 20.0  # longer than a client keeps a connection, so that it never uses a dying one
 
 
 class Request(NamedTuple):
@@ -57,6 +58,29 @@ def url_of(listener: socket.socket) -> str:
     return f"http://{bracketed(address)}:{port}"
 
 
+def _impatient_protocol() -> type[asyncio.Protocol]:
+    """uvicorn's h11 limits the size of a request's headers, and not how long they may take."""
+    from uvicorn.protocols.http.h11_impl import H11Protocol
+
+    class Impatient(H11Protocol):
+        def connection_made(self, transport: Any) -> None:
+            super().connection_made(transport)
+            self._look = self.loop.call_later(_IDLE_S, self._close_if_idle, None)
+
+        def connection_lost(self, exc: Exception | None) -> None:
+            self._look.cancel()
+            super().connection_lost(exc)
+
+        def _close_if_idle(self, last_answered: object) -> None:
+            if self.cycle is last_answered:
+                self.transport.abort()
+                return
+            answered = self.cycle if self.cycle.response_complete else False
+            self._look = self.loop.call_later(_IDLE_S, self._close_if_idle, answered)
+
+    return Impatient
+
+
 class Listener:
     """Answers at `url` until it is closed. A request's body may have `limit` bytes."""
 
@@ -71,7 +95,7 @@ class Listener:
         config = uvicorn.Config(
             self._serve,
             interface="asgi3",
-            http="h11",  # which limits the size of the headers
+            http=_impatient_protocol(),
             loop="asyncio",
             lifespan="off",
             ws="none",
@@ -80,7 +104,7 @@ class Listener:
             proxy_headers=False,
             server_header=False,
             limit_concurrency=_CONNECTIONS,
-            timeout_keep_alive=30,  # longer than a client's, which then never uses a dying one
+            timeout_keep_alive=int(2 * _IDLE_S) + 1,
             timeout_graceful_shutdown=5,
         )
         self._server = uvicorn.Server(config)

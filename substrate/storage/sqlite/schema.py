@@ -161,13 +161,15 @@ MIGRATIONS = [
     CREATE UNIQUE INDEX logs_by_name ON logs (name) WHERE peer IS NULL;
 
     -- What peers have shown: each log's longest checkpoint, the proof of each copy as lines of a
-    -- bundle, and withdrawals, which may overtake the answer that they are about.
+    -- bundle, its parents that have not come, and withdrawals, which may overtake their answer.
     CREATE TABLE heads (
         log TEXT PRIMARY KEY, peer INTEGER NOT NULL, size INTEGER NOT NULL,
         root BLOB NOT NULL) WITHOUT ROWID;
     CREATE TABLE proofs (
         id INTEGER PRIMARY KEY, engram INTEGER NOT NULL, size INTEGER NOT NULL,
         digest BLOB NOT NULL UNIQUE, lines BLOB NOT NULL, UNIQUE (engram, size));
+    CREATE TABLE awaited_parents (
+        parent TEXT NOT NULL, child INTEGER NOT NULL, PRIMARY KEY (parent, child)) WITHOUT ROWID;
     CREATE TABLE withdrawals (
         peer INTEGER NOT NULL, engram TEXT NOT NULL, seq INTEGER NOT NULL, erased INTEGER NOT NULL,
         PRIMARY KEY (peer, engram)) WITHOUT ROWID;

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from engramgate.substrate import Substrate, match_citations
+from engramgate.substrate.transport.client import Client
 from engramgate.substrate.transport.listener import Reply
 
 
@@ -77,15 +78,30 @@ def test_what_a_removed_peer_is_owed_shows_until_it_is_dropped(world):
     assert world.south.peers.list() == [] == world.south.peers.deliver()
 
 
-def test_one_that_is_refused_stays_and_holds_up_no_other(world):
+def test_after_a_restore_one_that_is_refused_stays_and_holds_up_no_other(world):
     other = world.ada.write("another", visibility="world-public").id
     world.gil.get(other, peers=True)
     with world.north._db.transaction():
-        world.north._db.run("DELETE FROM sent WHERE engram = 2")  # as a restore might
+        world.north._db.run("DELETE FROM sent")  # as a backup from before those reads has it
+    world.ada.reclassify(other, "private")
     world.gil.write("refused", parents=[other])
     made = cite(world)
     assert "refuses a message" in world.south.peers.deliver()[0].reason
     assert told(world) == made and world.south.peers.list()[0].waiting == 1
+
+
+def test_a_request_that_a_rotation_overtakes_is_sent_again(world, monkeypatch):
+    real, first = Client.post, [True]
+
+    def overtaken(*call):
+        if first and first.pop():
+            world.south.rotate_operator_key()
+            assert world.gil.add_agent("bot").search("renewals", peers=True)
+        return real(*call)
+
+    bystander = world.south.create_tenant("initech")
+    monkeypatch.setattr(Client, "post", overtaken)
+    assert bystander.search("renewals", peers=True)
 
 
 @pytest.mark.parametrize("kills", [2, pytest.param(20, marks=pytest.mark.long)])

@@ -1,15 +1,22 @@
 """A peer that lies, replays, stalls or floods is named, and none of its answer is used."""
 
 import gzip
+import json
 import socket
 import threading
+import time
 from contextlib import suppress
+from functools import cache
+from hashlib import sha256
 
 import pytest
 
-from engramgate.substrate import Key, Origin, PeerError, Substrate
+from engramgate.substrate import Key, Origin, PeerError, Substrate, verify_log
 from engramgate.substrate.bundle.selection import Selection
 from engramgate.substrate.federation import offer, wire
+from engramgate.substrate.log import merkle
+from engramgate.substrate.log.canonical import canonical
+from engramgate.substrate.log.checkpoints import Checkpoint
 from engramgate.substrate.storage.logs import StoredLog
 from engramgate.substrate.transport.listener import Listener, Reply
 
@@ -80,6 +87,32 @@ def test_consent_to_one_operator_does_not_serve_another(world, operator, introdu
     monkeypatch.setattr(offer.logs, "consented_at", lambda db, log, _: real(db, log, south))
     with pytest.raises(PeerError, match="nothing shows"):
         west.create_tenant("wes").get(world.insight, peers=True)
+
+
+def test_a_log_too_long_to_name_leaves_the_readers_own_log_sound(world, lie):
+    def stretch(result):
+        [hit], size = result["hits"], 2**53
+        leaves = [json.loads(each["leaf"]) for each in hit["entries"]]
+        leaves[-1]["chain_seq"] = size - 1
+        hashes = {leaf["chain_seq"]: merkle.leaf_hash(canonical(leaf)) for leaf in leaves}
+
+        @cache
+        def node(level, index):
+            if not level or all(seq >> level != index for seq in hashes):
+                return hashes.get(index, bytes(32)) if not level else bytes(32)
+            return sha256(
+                b"\1" + node(level - 1, 2 * index) + node(level - 1, 2 * index + 1)
+            ).digest()
+
+        for entry, leaf in zip(hit["entries"], leaves, strict=True):
+            path = merkle.inclusion_proof(leaf["chain_seq"], size, node)
+            entry.update(leaf=canonical(leaf).decode(), proof=[each.hex() for each in path])
+        top = Checkpoint(hit["checkpoint"].partition("\n")[0], size, merkle.root(size, node))
+        hit["checkpoint"] = world.north._keys.current().sign_note(top.text)
+
+    lie(stretch)
+    assert_failed(world, "refused", "out of range")
+    assert verify_log(world.south.export_log("globex"), world.south.vkey)
 
 
 def test_hits_that_were_not_asked_for(world, lie):
@@ -189,24 +222,24 @@ def test_a_peer_that_trickles_holds_up_neither_the_store_nor_another_peer(
 ):
     introduce(world.south, west := operator("west"))
     (wes := west.create_tenant("wes")).federate("south")
-    theirs, done = wes.write("renewals", visibility="world-public").id, threading.Event()
+    theirs = wes.write("renewals", visibility="world-public").id
     bot, written = world.gil.add_agent("bot"), []
 
     def trickle(server):
         with suppress(OSError), server.accept()[0] as connection:
             written.append(bot.write("while the peer is asked"))
             connection.sendall(b"HTTP/1.1 200 OK\r\nX-Slow: ")
-            while not done.wait(0.05):
+            while True:  # until the store hangs up
+                time.sleep(0.05)
                 connection.sendall(b"a")
 
     with socket.create_server(("127.0.0.1", 0)) as server:
         url = f"http://127.0.0.1:{server.getsockname()[1]}"
         world.south.peers.add("north", url, world.north.vkey, timeout=1)
-        (thread := threading.Thread(target=trickle, args=(server,))).start()
+        (thread := threading.Thread(target=trickle, args=(server,), daemon=True)).start()
         hits = world.gil.search("renewals", peers=True)
-        done.set()
-        thread.join()
-    assert written and hits[0].id == theirs
+        thread.join(30)
+    assert not thread.is_alive() and written and hits[0].id == theirs
     assert [str(each) for each in hits.failures] == ["north: it did not answer within 1 s"]
 
 

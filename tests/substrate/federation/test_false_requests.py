@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import time
 
 import httpx
@@ -10,7 +11,7 @@ import pytest
 from engramgate.substrate import Key
 from engramgate.substrate.federation import wire
 from engramgate.substrate.log.canonical import REQUEST_TAG
-from engramgate.substrate.transport import rate
+from engramgate.substrate.transport import listener, rate
 
 SEARCH = {"type": "search", "query": "renewals", "k": 1}
 
@@ -82,7 +83,7 @@ def test_a_large_request_counts_as_several(world, post, monkeypatch):
     assert [post(SEARCH | {"k": k}).status_code for k in (1000, 20, 10)] == [200, 429, 200]
 
 
-def test_a_citation_is_logged_only_of_what_the_peer_was_given(world, post):
+def test_a_citation_is_logged_only_of_what_the_peer_may_have_had(world, post):
     def refusals(*cited, tenant="globex", times=1):
         names = {"tenant": {"name": tenant, "cause": ""}, "agent": {"name": "gil", "cause": ""}}
         citation = {"type": "citation", "cited": cited, "seq": 1, "engram": "e" * 64, "step": None}
@@ -91,12 +92,20 @@ def test_a_citation_is_logged_only_of_what_the_peer_was_given(world, post):
 
     secret = world.ada.write("secret").id
     # Forbidden and missing look the same.
-    assert refusals(world.insight) == refusals(secret) == refusals("0" * 64) != [None]
-    post()
+    assert refusals(secret) == refusals("0" * 64) != [None]
     assert all(refusals(world.insight, secret) + refusals(world.insight, world.insight))
     assert "control character" in refusals(world.insight, tenant="glo\nbex")[0]
     assert refusals(world.insight, times=2) + refusals(world.insight) == [None] * 3
     assert len(world.ada.cited_by()) == 1
+
+
+@pytest.mark.parametrize("said", [b"", b"POST /fed", b"GET / HTTP/1.1\r\nHost: a\r\n\r\nGET"])
+def test_a_connection_that_brings_no_request_is_closed(world, monkeypatch, said):
+    monkeypatch.setattr(listener, "_IDLE_S", 0.05)
+    url = httpx.URL(world.north.url)
+    with socket.create_connection((url.host, url.port), timeout=30) as idle:
+        idle.sendall(said)
+        assert (b"404" in idle.makefile("rb").read()) == said.startswith(b"GET")
 
 
 def test_a_peer_withdraws_only_its_own(world, post):

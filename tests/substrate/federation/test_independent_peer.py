@@ -92,9 +92,10 @@ def test_only_the_answerers_own_roots_have_a_proof(pair, independent):
 
 def test_a_citation_that_it_delivers_twice_is_told_once(pair):
     peer, ada = pair.peer, pair.ada
-    insight = ada.write(INSIGHT, visibility="network-public").id
+    insight = ada.write(INSIGHT).id
     message = peer.citation([insight], peer.write("Copy procurement"))
     assert peer.ask("deliver", messages=[message])["refusals"] != [None]
+    ada.reclassify(insight, "network-public")
     peer.fetch("get", ids=[insight])
     for _ in range(2):
         assert peer.ask("deliver", messages=[message, message]) == {"refusals": [None, None]}

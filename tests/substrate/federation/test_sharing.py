@@ -200,6 +200,41 @@ def test_a_copy_is_not_passed_on_to_a_third_operator(world, operator, introduce)
     }
 
 
+@pytest.mark.parametrize("through_a_draft", [False, True])
+def test_the_first_author_is_found_across_three_operators(
+    world, operator, introduce, through_a_draft
+):
+    introduce(world.south, west := operator("west"))
+    introduce(world.north, west)
+    world.ada.federate("west"), world.gil.federate("west")
+    parent = world.gil.get(world.insight, peers=True).id
+    if through_a_draft:
+        parent = world.gil.write("A draft", parents=[parent]).id
+    second = world.gil.write("We agree", parents=[parent], visibility="world-public").id
+    (wes := west.create_tenant("wes")).get(second, peers=True)
+    origins = wes.origins(wes.write("So do we", parents=[second]).id, peers=True)
+    assert [(hit.author, hit.operator) for hit in origins] == [("ada", "north")]
+
+
+def test_a_parent_that_comes_after_its_child_is_still_an_ancestor(world):
+    child = world.ada.write("A gloss", parents=[world.insight], visibility="world-public").id
+    world.gil.get(child, peers=True), world.gil.get(world.insight, peers=True)
+    world.gil.opt_in()
+    world.gil.write(world.text, parents=[child], visibility="network-public")
+    world.gil.write("Agreed", parents=[world.insight], visibility="network-public")
+    assert len({*world.south._published(10).roots}) == 1
+
+
+def test_the_copy_rule_holds_after_a_peer_is_listed_again(world):
+    world.gil.search("renewals", peers=True)
+    world.south.peers.remove("north")
+    world.gil.write("Anything")
+    world.south.peers.add("north", world.north.url, world.north.vkey)
+    world.gil.search("renewals", peers=True)
+    with pytest.raises(UncitedCopy):
+        world.gil.write(world.text)
+
+
 def test_a_peers_tenant_is_no_tenant_here(world):
     world.gil.search("renewals", peers=True)
     assert world.south.tenants() == ["globex"]
