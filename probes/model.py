@@ -53,6 +53,8 @@ class Record:
     superseded: bool = False
     served: set[Actor] = field(default_factory=set)  # by a search, an id or a key
     exposed: set[str] = field(default_factory=set)  # tenants that any path may have shown it to
+    # Another operator's tenants, from which it was withdrawn since it was last served to them.
+    lapsed: set[str] = field(default_factory=set)
 
     @property
     def text(self) -> str:
@@ -155,6 +157,12 @@ class Model:
     def crosses(self, one: Actor | None, other: Actor) -> bool:
         """Whether they have different operators. A reader with no identity asks the first."""
         return (one is not None and one.tenant in self.at_peer) != (other.tenant in self.at_peer)
+
+    def note_lapses(self) -> None:
+        """An operator is told that a peer's record was withdrawn, but not that it is open again."""
+        for record in self.records if self.at_peer else ():
+            abroad = (reader for reader in record.served if self.crosses(reader, record.author))
+            record.lapsed |= {r.tenant for r in abroad if not self.may_see(r, record)}
 
     def knows(self, tenant: str) -> bool:
         return any(actor.tenant == tenant for actor in self.active)

@@ -130,6 +130,7 @@ def absorb(model: Model, event: Event, seen: list[Sighting]) -> None:
             is_it = sighting.hit.id in (None, *sighting.version.record.ids)
             if sighting.standing == "open" and sighting.call.method in _SERVING and is_it:
                 sighting.version.record.served.add(reader)
+                sighting.version.record.lapsed.discard(reader.tenant)
     for call in event.calls:
         if call.is_read and is_addressed(call):
             tenant = call.actor.tenant if call.actor else None
@@ -139,6 +140,7 @@ def absorb(model: Model, event: Event, seen: list[Sighting]) -> None:
                 for record in (r for id in (hit.id, *hit.parents) for r in model.with_id(id)):
                     record.exposed.add(str(tenant))
     event.step.apply(model, event)
+    model.note_lapses()
     model.events.append(event)
     model.methods.add(event.step.method)
     model.has_raced |= bool(event.race)

@@ -188,6 +188,8 @@ class AttributionStripping(Probe):
         can_read = model.may_see(step.actor, original)
         if step.actor in original.served:
             setting = "restart" * ("reopen" in model.methods) if can_read else "withdrawn"
+        elif step.actor.tenant in original.lapsed:
+            return  # its operator must take the record for one that is still closed
         elif can_read and any(reader.tenant == step.actor.tenant for reader in original.served):
             setting = "colleague"
         else:
