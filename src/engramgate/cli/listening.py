@@ -32,12 +32,15 @@ def announce(listener: "Listener", activity: str, traffic: str) -> None:
 @contextmanager
 def until_stopped() -> Iterator[None]:
     """Ctrl-C or SIGTERM ends the block. That is how a server is meant to end, so it is no error."""
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # SIGINT too, which a script's background job starts out ignoring.
+    stops = signal.SIGINT, signal.SIGTERM
+    before = {each: signal.signal(each, signal.default_int_handler) for each in stops}
     try:
         with suppress(KeyboardInterrupt):
             yield
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for each, handler in before.items():
+            signal.signal(each, handler)
 
 
 def idle() -> None:
