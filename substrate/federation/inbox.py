@@ -5,7 +5,7 @@ from functools import cached_property
 
 from engramgate.errors import InputError
 from engramgate.substrate.federation import wire
-from engramgate.substrate.federation.offer import is_open_to
+from engramgate.substrate.federation.offer import Consents
 from engramgate.substrate.log import statements as s
 from engramgate.substrate.log.identity import check_name, qnft
 from engramgate.substrate.log.messages import Cited, Message
@@ -21,6 +21,7 @@ class Inbox:
     def __init__(self, parts: Parts, peer: KnownPeer) -> None:
         self.has_erased = False
         self._parts, self._db, self._peer = parts, parts.db, peer
+        self._consents = Consents(parts.db, peer)
 
     def take(self, messages: Iterable[Message]) -> wire.Delivered:
         return wire.Delivered(tuple(map(self._take, messages)))
@@ -42,7 +43,7 @@ class Inbox:
         cited = engrams.by_id(db, citation.cited)
         had = {row for row, by, *_ in outbox.holders(db, (e.row for e in cited)) if by == peer.row}
         # A store that was restored from a backup has forgotten some of what it gave.
-        forgotten = {e.row for e in cited if e.row not in had and is_open_to(db, e, peer)}
+        forgotten = {e.row for e in cited if e.row not in had and self._consents.open(e)}
         if len(had | forgotten) != len(citation.cited) or len({each.log for each in cited}) != 1:
             return "the cited engrams are not all one tenant's that the sender may have been given"
         outbox.mark_sent(db, peer.row, forgotten, is_open=True)

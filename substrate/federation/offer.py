@@ -1,5 +1,7 @@
 """Every path by which an engram leaves for another operator."""
 
+from functools import cache
+
 from msgspec import Raw
 
 from engramgate.substrate.embedders import Vectors
@@ -22,12 +24,17 @@ _ROOM_FOR_HITS = wire.MAX_ANSWER_BYTES - 4 * 2**20  # the rest is for the line, 
 _LINKS = 20_000
 
 
-def is_open_to(db: Database, engram: Engram, peer: KnownPeer) -> bool:
-    """Never for a copy: what one peer shared is not passed on to another."""
-    if engram.content is None or engram.peer:
-        return False
-    consents = logs.consented_at(db, engram.log, peer.key) is not None
-    return may_cross(engram.label, engram.opted_in, consents)
+class Consents:
+    """The tenants' consent to one peer, looked up once for each within a transaction."""
+
+    def __init__(self, db: Database, peer: KnownPeer) -> None:
+        self.entry = cache(lambda log: logs.consented_at(db, log, peer.key))
+
+    def open(self, engram: Engram) -> bool:
+        """Never for a copy: what one peer shared is not passed on to another."""
+        if engram.content is None or engram.peer:
+            return False
+        return may_cross(engram.label, engram.opted_in, self.entry(engram.log) is not None)
 
 
 class Offer:
@@ -36,6 +43,7 @@ class Offer:
     def __init__(self, parts: Parts, peer: KnownPeer, prover: Prover, operator: Signatory) -> None:
         self._db, self._index = parts.db, parts.index
         self._peer, self._prover, self._operator = peer, prover, operator
+        self._consents = Consents(parts.db, peer)
         self._logs: dict[str, StoredLog | None] = {}
 
     def answer(
@@ -54,7 +62,7 @@ class Offer:
                 return wire.Proofs(tuple(map(self._consistency, ask.pairs)))
 
     def is_open(self, engram: Engram) -> bool:
-        return is_open_to(self._db, engram, self._peer)
+        return self._consents.open(engram)
 
     def _found(self, candidates: list[Engram]) -> wire.Found:
         wanted, room = [*filter(self.is_open, candidates)], _ROOM_FOR_HITS
@@ -63,7 +71,7 @@ class Offer:
         for each in wanted[: wire.MAX_ITEMS]:
             if b'"roles":' in (each.content or b"") and each.opened().roles:
                 continue  # a commitment that covers role names cannot be opened without them
-            consent = logs.consented_at(self._db, each.log, self._peer.key) or 0
+            consent = self._consents.entry(each.log) or 0
             try:
                 proof = self._prover.proof(each, consent, self._operator, self._log)
             except Refused:

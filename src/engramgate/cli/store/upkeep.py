@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from engramgate._readable import one_line
+from engramgate.cli.exits import warn
 from engramgate.cli.store.options import EMBEDDERS, EmbedderName, Json, Model, Store
 from engramgate.cli.store.output import show
 
@@ -37,7 +37,7 @@ def backup(
 
     carried = back_up(store, folder, with_tokens=not no_tokens)
     for warning in carried.warnings:
-        typer.echo(one_line(f"engramgate: {warning}"), err=True)
+        warn(warning)
     lines = [f"Copied {store} to {folder}, with the operator's secret key and every text."]
     if carried.tokens:
         agents = counted(len(carried.key_files), "agent")
@@ -76,7 +76,7 @@ def migrate(
                 new, progress=lambda done, total: bar.update(task, completed=done, total=total)
             )
     except KeyboardInterrupt:
-        typer.echo("engramgate: the store still works; run this again to resume", err=True)
+        warn("the store still works; run this again to resume")
         raise
     moved = bar.tasks[0].total is not None
     line = f"{store} {'now' if moved else 'already'} embeds with {new.name}."
