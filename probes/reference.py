@@ -104,7 +104,8 @@ class Reference:
             clock=self._clock,
             entropy=self._entropy,
         )
-        store._db.run("PRAGMA synchronous = OFF")  # a history has no power cut to outlast
+        if store._db.serial:
+            store._db.run("PRAGMA synchronous = OFF")  # a history has no power cut to outlast
         return store
 
     def _close(self) -> None:

@@ -17,8 +17,8 @@ from engramgate.reports.audit_files import write_audit
 from engramgate.reports.federation_folder import AUDIT, BUNDLE, FOLDER, PEER_BUNDLE, verify_command
 from engramgate.reports.pages import render
 from engramgate.substrate import HashingEmbedder, Substrate, match_citations
+from engramgate.substrate.storage.sqlite.backup import DATABASE
 from engramgate.substrate.storage.sqlite.connection import is_open
-from engramgate.substrate.storage.sqlite.folder import DATABASE
 
 MANIFEST = "demo.json"
 _SCRATCH = "continued"  # not among NAMES, so it goes with the draft

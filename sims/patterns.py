@@ -69,10 +69,11 @@ class Survey:
 def find_patterns(
     path: str | os.PathLike[str],
     *,
+    operator_key: str | os.PathLike[str] | None = None,
     reference: Sequence[str] | None = None,
     progress: Progress | None = None,
 ) -> Survey:
-    with Substrate(path, read_only=True) as store:
+    with Substrate(path, operator_key=operator_key, read_only=True) as store:
         public = store._published(MAX_ENGRAMS)
     expected = None if reference is None else _embedded(reference, public, progress)
     distinct = list({hit.text: row for row, hit in enumerate(public.hits)}.values())

@@ -11,7 +11,7 @@ from engramgate.substrate.agent import Agent
 from engramgate.substrate.bundle.matching import CitationMatch, match_citations
 from engramgate.substrate.bundle.reader import verify_bundle
 from engramgate.substrate.embedders import Embedder, HashingEmbedder, MiniLMEmbedder
-from engramgate.substrate.errors import PeerError, Refused, StoreError, UncitedCopy
+from engramgate.substrate.errors import InDoubt, PeerError, Refused, StoreError, UncitedCopy
 from engramgate.substrate.federation.peering import Peer
 from engramgate.substrate.log.identity import Key
 from engramgate.substrate.log.namespaces import Layer
@@ -46,6 +46,7 @@ __all__ = [
     "Hit",
     "Hits",
     "Identity",
+    "InDoubt",
     "Key",
     "Layer",
     "ListedWitness",

@@ -44,3 +44,18 @@ class PeerError(EngramgateError):
 
 class StoreError(EngramgateError):
     """The store cannot be opened or used: it is locked, damaged, too new, or out of space."""
+
+
+class InDoubt(StoreError):
+    """The database was lost during a commit. The statements `ids` are all logged, or none."""
+
+    def __init__(self, cause: str, ids: Sequence[str]) -> None:
+        super().__init__(cause, tuple(ids))
+        self.ids = tuple(ids)
+
+    def __str__(self) -> str:
+        more = f" and {len(self.ids) - 1:,} more" if len(self.ids) > 1 else ""
+        return (
+            f"the statement {self.ids[0]}{more} may or may not be in the log, so look before you "
+            f"repeat the call: {self.args[0]}"
+        )

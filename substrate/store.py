@@ -3,7 +3,8 @@
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Literal, Self
 
@@ -15,6 +16,7 @@ from engramgate.substrate.embedders import Embedder, unit_vectors
 from engramgate.substrate.errors import Refused
 from engramgate.substrate.federation.asking import Asker
 from engramgate.substrate.federation.peering import Peers
+from engramgate.substrate.index.cache import DEFAULT_MB, Cache, limit_of
 from engramgate.substrate.index.embedded import EmbeddedChroma
 from engramgate.substrate.index.partitions import Chroma, ExactLimits, Index
 from engramgate.substrate.intents import Intent, listed
@@ -36,29 +38,34 @@ from engramgate.substrate.operator import (
 )
 from engramgate.substrate.operator.clock import Clock
 from engramgate.substrate.operator.local_desk import LocalDesk
+from engramgate.substrate.operator.notifier import Notifier, with_every_notice
 from engramgate.substrate.operator.parts import Parts
 from engramgate.substrate.records import Failure, Hit, Receipt
 from engramgate.substrate.signer import Signer
 from engramgate.substrate.storage import logs
+from engramgate.substrate.storage.homes import home_of
 from engramgate.substrate.storage.keys import KeyRing
 from engramgate.substrate.storage.logs import StoredLog
-from engramgate.substrate.storage.sqlite import folder
-from engramgate.substrate.storage.sqlite.backup import back_up
 from engramgate.substrate.transport.client import Client
 from engramgate.substrate.witnessing.witnesses import Witnesses
 
+_INDEX = "index"
+
 
 class Substrate:
-    """Opens the store in the folder `path`, or creates it. Threads may share it.
+    """Opens the store at `path`, or creates it. Threads may share it.
+
+    `path` is a folder, or a postgresql:// URL. A URL needs the file `operator_key`, which is made
+    with the store if it does not exist, and any number of processes and hosts may open it.
 
     A new store embeds with MiniLM unless given an `embedder`, and remembers which. An audience is
     scanned exactly up to `exact_limit` engrams, and then moves to Chroma: with 0 all are in Chroma,
     and with None none is. `clock` (milliseconds) and `entropy` are for tests and simulations: keys
     and salts made from a seed are not secret.
 
-    A second opener is refused, as Chroma's folder is for one process. Any number may open the
-    store beside it with the `index_url` of a Chroma server, or as `shared`, which needs no server
-    and scans everything.
+    A folder's second opener is refused, as Chroma's files are for one process. Any number may open
+    it beside that one with the `index_url` of a Chroma server, or as `shared`, which needs none
+    and scans everything. `cache_mb` bounds what a process keeps in memory to scan.
 
     With `read_only`, an existing store is opened beside its writer, for `tenants`, `export_log`,
     `export_bundle`, `checkpoint` and `vkey`. A search is logged, so it is refused like a write.
@@ -70,10 +77,12 @@ class Substrate:
         self,
         path: str | os.PathLike[str],
         *,
+        operator_key: str | os.PathLike[str] | None = None,
         read_only: bool = False,
         shared: bool = False,
         embedder: Embedder | None = None,
         exact_limit: int | Literal["auto"] | None = "auto",
+        cache_mb: int = DEFAULT_MB,
         index_url: str | None = None,
         index_token: str | None = None,
         clock: Callable[[], int] | None = None,
@@ -82,45 +91,53 @@ class Substrate:
         limits = ExactLimits.of(exact_limit, served=index_url is not None)
         if index_token is not None and index_url is None:
             raise InputError("the index's token was given without its URL")
-        self._clock = Clock(clock)
         self._entropy = entropy or os.urandom
         self._shared = shared = shared or index_url is not None
-        self._home = home = Path(path).absolute()
-        parts = None
-        with ExitStack() as cleanup:
-            if read_only:
-                self._db = db = folder.open_read_only(home, cleanup)
-                with db.transaction(write=False):
-                    self._keys = KeyRing(db, home / folder.OPERATOR_KEY, self._entropy)
-            else:
-                server = None
-                if index_url is not None:
-                    from engramgate.substrate.index import chroma_http, served
+        self._home = home = home_of(path, operator_key)
+        self._parts: Parts | None = None
+        self._notifier: Notifier | None = None
+        cache_limit, server = limit_of(cache_mb), None
+        if index_url is not None and not read_only:
+            from engramgate.substrate.index import chroma_http, served
 
-                    server = chroma_http.Client(index_url, index_token)
-                self._db = db = folder.open_database(home, cleanup, shared=shared)
+            server = chroma_http.Client(index_url, index_token)
+        with ExitStack() as cleanup:
+            db = home.open_read_only(cleanup) if read_only else home.open(cleanup, shared=shared)
+            self._db, self._clock = db, Clock(clock or db.now_ms)
+            if read_only:
+                with db.transaction(write=False):
+                    self._keys = KeyRing(db, home.key_file, self._entropy)
+            else:
                 with db.transaction():
+                    db.lock("opening")
                     embedder, space = embedding.chosen(db, embedder)
-                    self._keys = KeyRing(db, home / folder.OPERATOR_KEY, self._entropy)
+                    self._keys = KeyRing(db, home.key_file, self._entropy)
                     self._keys.settle()
-                chroma: Chroma | None = None if shared else EmbeddedChroma(home / folder.INDEX)
+                chroma: Chroma | None = None
                 if server:
-                    chroma = served.ServedChroma(server, self._keys.identity, home)
-                index = Index(db, space, chroma, limits)
+                    chroma = served.ServedChroma(server, self._keys.identity, home.place())
+                elif home.folder and not shared:
+                    chroma = EmbeddedChroma(home.folder / _INDEX)
+                index = Index(db, space, chroma, limits, cache := Cache(db, cache_limit))
                 cleanup.callback(index.close)
-                parts = Parts(db, index, self._keys, embedder, self._clock)
+                self._parts = Parts(db, index, self._keys, embedder, self._clock, cache)
             cleanup.callback((client := Client()).close)
-            self._desk = desk = LocalDesk(db, parts, str(home), Asker(client).ask)
+            self._desk = desk = LocalDesk(db, self._parts, home.name, Asker(client).ask)
             self.peers = Peers(db, lambda: desk.parts, client)
             self.witnesses = Witnesses(
                 db, self._keys, client, self._log, lambda: desk.parts, read_only
             )
-            if parts:
+            if self._parts:
                 self.peers._open()
+                self._notifier = Notifier(self._parts)
+                self._parts.on_due = self._notifier.after_citing
+                self._notifier.after_citing(self._notifier.owners())  # what a process left behind
             self._cleanup = cleanup.pop_all()
 
     def close(self) -> None:
         self.peers._close()
+        if self._notifier:
+            self._notifier.close()
         self._db.close()  # before the rest, as it waits for another thread's call
         self._cleanup.close()
 
@@ -226,24 +243,25 @@ class Substrate:
             return retention.due(self._db, self._clock.now_ms())
 
     def compact(self) -> None:
-        """Clears erased engrams' vectors from every file. The index is rebuilt as it is needed."""
+        """Writes anew the files that held erased engrams. The index is rebuilt as it is needed."""
         index = self._desk.parts.index
-        with folder.index_lock(self._home) if self._shared else nullcontext():
+        with self._home.compacting(shared=self._shared):
             self._db.vacuum()
-            with self._db.transaction():  # so that no other thread or process is asking the index
+            with self._db.transaction(alone=True):  # so that nobody is asking the index
                 index.discard()
-                shutil.rmtree(self._home / folder.INDEX, ignore_errors=True)
+                if self._home.folder:
+                    shutil.rmtree(self._home.folder / _INDEX, ignore_errors=True)
 
     def backup(self, folder: str | os.PathLike[str]) -> None:
         """Copies the store, with the operator's key, while writers run. The copy is a store."""
-        back_up(self._home, Path(folder).absolute())
+        self._home.back_up(self._db, Path(folder).absolute(), dict)
 
     def migrate_embedder(
         self, embedder: Embedder, *, progress: Callable[[int, int], None] | None = None
     ) -> None:
         """Embeds everything again while other threads carry on. Call it again to resume."""
         parts = self._desk.parts
-        with folder.migration_lock(self._home):
+        with self._home.migrating():
             reembedding.migrate(parts, embedder, progress)
 
     # Evidence
@@ -288,7 +306,9 @@ class Substrate:
         The listed witnesses are asked to cosign it. Returns those that did not.
         """
         opened = None if open_all else listed(open_texts, "open_texts")
-        snapshot, failures = self.witnesses._snapshot(tenant)
+        with self._db.transaction(write=False):
+            moment = partial(with_every_notice, self._db, self._parts, self._log(tenant).tenant)
+        snapshot, failures = self.witnesses._snapshot(tenant, moment)
         writer.write_bundle(self._db, snapshot, Path(folder), opened)
         return failures
 

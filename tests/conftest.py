@@ -4,8 +4,9 @@ import runpy
 import shutil
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -106,17 +107,50 @@ def stores(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def postgres_dsn():
-    """Starts PostgreSQL with pgvector on loopback, and gives an ordinary role's DSN."""
-    server = runpy.run_path(str(Path(__file__).with_name("postgres_server.py")))
+def postgres():
+    """postgres_server.py, with `start(**options)` for a server that fails or skips the test."""
+    module = SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("postgres_server.py"))))
     advice = "run .ci/install-postgres or set ENGRAMGATE_POSTGRES_BIN"
-    programs = server["find_programs"]() or missing(f"PostgreSQL is missing: {advice}")
-    with ExitStack() as stack:
-        try:
-            dsn = stack.enter_context(server["running"](programs))
-        except server["Unfit"] as error:
-            missing(f"PostgreSQL in {programs} cannot serve the tests, so {advice}: {error}")
-        yield dsn
+    module.programs = module.find_programs() or missing(f"PostgreSQL is missing: {advice}")
+
+    @contextmanager
+    def start(**options):
+        with ExitStack() as stack:
+            try:
+                server = stack.enter_context(module.started(module.programs, **options))
+            except module.Unfit as error:
+                missing(f"PostgreSQL in {module.programs} cannot serve, so {advice}: {error}")
+            yield server
+
+    module.start = start
+    return module
+
+
+@pytest.fixture(scope="session")
+def postgres_server(postgres):
+    """PostgreSQL with pgvector on loopback."""
+    with postgres.start() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres_dsn(postgres_server):
+    """Of an ordinary role."""
+    return postgres_server.dsn
+
+
+@pytest.fixture
+def new_url(postgres, postgres_dsn):
+    """Gives the URL of an empty schema; for a name, always the same."""
+    made = {}
+
+    def make(name=None):
+        if (name := name or len(made)) not in made:
+            made[name] = postgres.new_schema(postgres_dsn)
+        return postgres.url_of(postgres_dsn, schema=made[name])
+
+    yield make
+    postgres.drop_schemas(postgres_dsn, made.values())
 
 
 def search_until(target, probe, kind, **options):

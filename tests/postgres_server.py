@@ -4,13 +4,17 @@ import os
 import pwd
 import secrets
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
+import time
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from urllib.parse import quote
 
 import psycopg
+from psycopg.conninfo import conninfo_to_dict
 
 BUILT = Path(__file__).parents[1] / "build" / "postgres" / "bin"
 
@@ -30,49 +34,131 @@ def find_programs():
 @contextmanager
 def running(programs, *, durable=False):
     """Gives the DSN of an ordinary role that may create tables. A benchmark wants `durable`."""
+    with started(programs, durable=durable) as server:
+        yield server.dsn
+
+
+@contextmanager
+def started(programs, **options):
     with ExitStack() as cleanup:
-        home = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="engramgate-postgres-"))
         try:
-            dsn = start(programs, Path(home), durable, cleanup)
+            server = cleanup.enter_context(Server(programs, **options))
+            server.create()
         except (OSError, KeyError, subprocess.TimeoutExpired, psycopg.Error) as error:
             raise Unfit(str(error)) from error
-        yield dsn
+        yield server
 
 
-def start(programs, home, durable, cleanup):
-    password, port, account = secrets.token_hex(16), free_port(), server_account(home)
+def url_of(dsn, **changes):
+    parts = conninfo_to_dict(dsn) | changes
+    hosts = ",".join(f"{parts['host']}:{port}" for port in str(parts["port"]).split(","))
+    query = "?options=" + quote(f"-csearch_path={parts['schema']}") if "schema" in parts else ""
+    return f"postgresql://{parts['user']}:{parts['password']}@{hosts}/{parts['dbname']}{query}"
 
-    def run(program, *arguments):
-        command = [programs / program, "-D", home / "data", *arguments]
-        output = {"capture_output": True, "text": True, "errors": "replace"}
-        done = subprocess.run(command, cwd=home, timeout=120, **output, **account)
-        if done.returncode:
-            log = (home / "log").read_text(errors="replace") if (home / "log").exists() else ""
-            raise Unfit(f"{program} failed: {done.stderr}{log}")
 
-    def stop():
-        with suppress(Unfit):  # it may never have started
-            run("pg_ctl", "stop", "-m", "immediate")
+def new_schema(dsn, name=None):
+    """Its name."""
+    name = name or f"store_{secrets.token_hex(8)}"
+    with psycopg.connect(dsn, autocommit=True) as connection:
+        connection.execute(f"CREATE SCHEMA IF NOT EXISTS {name}")
+    return name
 
-    (home / "password").write_text(password)
-    (home / "password").chmod(0o644)
-    login = ("-U", "postgres", "-A", "scram-sha-256", "--pwfile", home / "password")
-    run("initdb", *login, "-E", "UTF8", "--no-locale", "--no-sync")
-    cleanup.callback(stop)
-    options = f"-h 127.0.0.1 -p {port} -k '' -c fsync={durable}"
-    run("pg_ctl", "start", "-w", "-l", home / "log", "-o", options)
-    address = f"host=127.0.0.1 port={port} dbname=postgres password={password}"
-    with psycopg.connect(f"{address} user=postgres", connect_timeout=30) as admin:
-        admin.execute("CREATE EXTENSION vector")
-        if not admin.execute("SELECT 1 FROM pg_am WHERE amname = 'hnsw'").fetchone():
-            raise Unfit("its pgvector is too old to have HNSW indexes")
-        # Quicker logins, on a server that has the setting.
-        admin.execute(
-            "SELECT set_config(name, '1', false) FROM pg_settings WHERE name = 'scram_iterations'"
+
+def drop_schemas(dsn, names):
+    with psycopg.connect(dsn, autocommit=True) as connection:
+        for name in names:
+            connection.execute(f"DROP SCHEMA {name} CASCADE")
+
+
+class Server:
+    """`host` is where it listens. The roles `app` and `postgres` have the same password."""
+
+    def __init__(self, programs, *, durable=False, host="127.0.0.1"):
+        self._programs, self._durable, self.host = programs, durable, host
+        self._folder = tempfile.TemporaryDirectory(prefix="engramgate-postgres-")
+        self.home = Path(self._folder.name)
+        self.password, self.port = secrets.token_hex(16), free_port()
+        self._account = server_account(self.home)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        with self._folder, suppress(Unfit):  # it may never have started
+            self.run("pg_ctl", "stop", "-m", "immediate")
+
+    @property
+    def dsn(self):
+        return (
+            f"host={self.host} port={self.port} dbname=postgres password={self.password} user=app"
         )
-        admin.execute(f"CREATE ROLE app LOGIN PASSWORD '{password}'")
-        admin.execute("GRANT CREATE ON SCHEMA public TO app")
-    return f"{address} user=app"
+
+    def admin(self):
+        return psycopg.connect(self.dsn, user="postgres", connect_timeout=30, autocommit=True)
+
+    def run(self, program, *arguments):
+        command = [self._programs / program, "-D", self.home / "data", *arguments]
+        output = {"capture_output": True, "text": True, "errors": "replace"}
+        done = subprocess.run(command, cwd=self.home, timeout=120, **output, **self._account)
+        if done.returncode:
+            log = self.home / "log"
+            told = log.read_text(errors="replace")[-2000:] if log.exists() else ""
+            raise Unfit(f"{program} failed: {done.stderr}{told}")
+
+    def create(self):
+        (file := self.home / "password").write_text(self.password)
+        file.chmod(0o644)
+        login = ("-U", "postgres", "-A", "scram-sha-256", "--pwfile", file)
+        self.run("initdb", *login, "-E", "UTF8", "--no-locale", "--no-sync")
+        with (self.home / "data/pg_hba.conf").open("a") as rules:
+            rules.write("host all,replication all samenet scram-sha-256\n")
+        self.start()
+        with self.admin() as admin:
+            admin.execute("CREATE EXTENSION vector")
+            if not admin.execute("SELECT 1 FROM pg_am WHERE amname = 'hnsw'").fetchone():
+                raise Unfit("its pgvector is too old to have HNSW indexes")
+            # Quicker logins, on a server that has the setting.
+            admin.execute(
+                """SELECT set_config(name, '1', false) FROM pg_settings
+                   WHERE name = 'scram_iterations'"""
+            )
+            admin.execute(f"CREATE ROLE app LOGIN PASSWORD '{self.password}'")
+            admin.execute("GRANT CREATE ON SCHEMA public TO app")
+            admin.execute("GRANT CREATE ON DATABASE postgres TO app")
+
+    def start(self):
+        options = f"-h {self.host} -p {self.port} -k '' -c fsync={self._durable}"
+        self.run("pg_ctl", "start", "-w", "-l", self.home / "log", "-o", options)
+
+    def kill(self):
+        """kill -9 of each of its processes."""
+        postmaster = int((self.home / "data/postmaster.pid").read_text().split()[0])
+        os.kill(postmaster, signal.SIGSTOP)  # so that it starts no more
+        children = Path(f"/proc/{postmaster}/task/{postmaster}/children").read_text().split()
+        for pid in (doomed := [*map(int, children), postmaster]):
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        while any(map(_is_alive, doomed)):
+            time.sleep(0.01)
+        (self.home / "data/postmaster.pid").unlink()  # its process may not have been reaped
+
+    def follow(self, primary):
+        """Becomes its synchronous standby."""
+        self.password = primary.password
+        self.run("pg_basebackup", "-d", f"{primary.dsn} user=postgres", "-R", "-c", "fast", "-N")
+        self.start()
+        with primary.admin() as admin:
+            admin.execute("ALTER SYSTEM SET synchronous_standby_names = '*'")
+            admin.execute("SELECT pg_reload_conf()")
+            is_synchronous = "SELECT 1 FROM pg_stat_replication WHERE sync_state = 'sync'"
+            while not admin.execute(is_synchronous).fetchone():
+                time.sleep(0.02)
+
+
+def _is_alive(pid):
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    return False
 
 
 def server_account(home):

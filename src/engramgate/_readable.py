@@ -17,6 +17,8 @@ _TWINS = frozenset(
     "\u03c1\u03c4\u03c5\u03c7"
 )
 _WORD_OR_GAP = re.compile(r"""[^ \n'"=()\[\],]+|.""", re.DOTALL)
+# With one slash too, as a `Path` leaves it.
+DATABASE_URL = re.compile(r"postgres(?:ql)?(?:\+\w+)?:/+", re.IGNORECASE)
 
 
 def pieces(text: str) -> Iterator[tuple[str, str]]:
@@ -44,6 +46,12 @@ def readable(text: str) -> str:
 def one_line(text: str) -> str:
     """As `readable`, for a message that must stay on its line."""
     return readable(text).replace("\n", "<U+000A>")
+
+
+def without_password(text: str) -> str:
+    """For a database's URL or connection string, however badly it is escaped."""
+    text = re.sub(r"(password\s*=).*", r"\1***", text, flags=re.IGNORECASE | re.DOTALL)
+    return re.sub(r"(\w:/+[^:/]*:).*@", r"\1***@", text, flags=re.DOTALL)
 
 
 def utc(time_ms: int) -> str:

@@ -42,6 +42,7 @@ def _keep(parts: Parts, link: Link, new: list[Copy]) -> list[str]:
             before = copies.heads(db, logs)
         after = _one_history(link, before, new)
         with db.transaction():
+            db.lock("peers")
             if peers.by_row(db, peer).url is None:
                 raise Failed("unasked", "it is no longer listed")
             if copies.heads(db, logs) == before:  # or another read has moved them meanwhile

@@ -79,11 +79,12 @@ class Courier:
 
     def _deliver(self, row: int) -> Failure | None:
         """In order. A message that the peer refuses stays, and does not hold up the rest."""
-        db, after, failure = self._db, 0, None
+        db, refused, failure = self._db, list[int](), None
         with db.turn(f"outbox-{row}", take=True):
             while True:
                 with db.transaction(write=False):
-                    peer, page = peers.by_row(db, row), _fitting(outbox.page(db, row, after, _PAGE))
+                    peer = peers.by_row(db, row)
+                    page = _fitting(outbox.page(db, row, refused, _PAGE))
                 if not page:
                     return failure
                 if peer.url is None:
@@ -107,7 +108,7 @@ class Courier:
                     failure = failure_of(
                         peer, Failed("declined", f"it refuses a message: {reason!r}")
                     )
-                after = max(page)
+                refused += (id for id, no in zip(page, refusals, strict=True) if no is not None)
 
 
 def _fitting(page: list[tuple[int, bytes]]) -> dict[int, bytes]:

@@ -1,7 +1,6 @@
 """Acts on a peer's messages. One that comes again changes nothing."""
 
 from collections.abc import Iterable
-from functools import cached_property
 
 from engramgate.errors import InputError
 from engramgate.substrate.federation import wire
@@ -12,25 +11,33 @@ from engramgate.substrate.log.messages import Cited, Message
 from engramgate.substrate.operator.parts import Parts
 from engramgate.substrate.operator.transaction import Transaction
 from engramgate.substrate.storage import copies, engrams, outbox, peers
+from engramgate.substrate.storage.notices import Due
 from engramgate.substrate.storage.peers import KnownPeer
 
 
 class Inbox:
-    """For one transaction. If it `has_erased`, scrub the database after the commit."""
+    """For one transaction. Call `follow_up` after the commit."""
 
     def __init__(self, parts: Parts, peer: KnownPeer) -> None:
-        self.has_erased = False
-        self._parts, self._db, self._peer = parts, parts.db, peer
+        self._has_erased = False
+        self._db, self._peer, self._transaction = parts.db, peer, Transaction(parts)
         self._consents = Consents(parts.db, peer)
 
     def take(self, messages: Iterable[Message]) -> wire.Delivered:
-        return wire.Delivered(tuple(map(self._take, messages)))
+        self._db.lock("peers")
+        with self._transaction:
+            return wire.Delivered(tuple(map(self._take, messages)))
+
+    def follow_up(self) -> None:
+        self._transaction.follow_up()
+        if self._has_erased:
+            self._db.scrub()
 
     def _take(self, message: Message) -> str | None:
         if isinstance(message, Cited):
             return self._give_notice(message)
         withdrawal = (message.engram, message.seq, message.erased)
-        self.has_erased |= copies.withdraw(self._db, self._peer.row, *withdrawal)
+        self._has_erased |= copies.withdraw(self._db, self._peer.row, *withdrawal)
         return None
 
     def _give_notice(self, citation: Cited) -> str | None:
@@ -43,7 +50,8 @@ class Inbox:
         cited = engrams.by_id(db, citation.cited)
         had = {row for row, by, *_ in outbox.holders(db, (e.row for e in cited)) if by == peer.row}
         # A store that was restored from a backup has forgotten some of what it gave.
-        forgotten = {e.row for e in cited if e.row not in had and self._consents.open(e)}
+        unknown = [each for each in cited if each.row not in had]
+        forgotten = {each.row for each in self._consents.steadied(unknown, self._consents.open)}
         if len(had | forgotten) != len(citation.cited) or len({each.log for each in cited}) != 1:
             return "the cited engrams are not all one tenant's that the sender may have been given"
         outbox.mark_sent(db, peer.row, forgotten, is_open=True)
@@ -53,11 +61,6 @@ class Inbox:
         if not outbox.was_told(db, cited[0].log, by_log, citation.engram):
             peers.put_agent(db, peer.row, tenant.name, by_log, agent.name, by_actor)
             by = (by_log, citation.seq, by_actor, citation.engram, citation.step, peer.key)
-            self._transaction.say(
-                cited[0].label.tenant, s.Notice, s.NoticeBody(citation.cited, *by)
-            )
+            due = Due(s.NoticeBody(citation.cited, *by))
+            self._transaction.notices.add(cited[0].label.tenant, due)
         return None
-
-    @cached_property
-    def _transaction(self) -> Transaction:
-        return Transaction(self._parts)

@@ -1,5 +1,6 @@
 """Every path by which an engram leaves for another operator."""
 
+from collections.abc import Callable
 from functools import cache
 
 from msgspec import Raw
@@ -28,7 +29,17 @@ class Consents:
     """The tenants' consent to one peer, looked up once for each within a transaction."""
 
     def __init__(self, db: Database, peer: KnownPeer) -> None:
+        self._db = db
         self.entry = cache(lambda log: logs.consented_at(db, log, peer.key))
+
+    def steadied(self, found: list[Engram], is_open: Callable[[Engram], bool]) -> list[Engram]:
+        """Those that are open, and stay so until this commits: a later withdrawal is passed on."""
+        found = [*filter(is_open, found)]
+        if self._db.serial:
+            return found
+        self._db.lock("readers", {each.log for each in found}, shared=True)
+        self.entry.cache_clear()
+        return [*filter(is_open, engrams.by_row(self._db, (each.row for each in found)))]
 
     def open(self, engram: Engram) -> bool:
         """Never for a copy: what one peer shared is not passed on to another."""
@@ -65,7 +76,7 @@ class Offer:
         return self._consents.open(engram)
 
     def _found(self, candidates: list[Engram]) -> wire.Found:
-        wanted, room = [*filter(self.is_open, candidates)], _ROOM_FOR_HITS
+        wanted, room = self._consents.steadied(candidates, self.is_open), _ROOM_FOR_HITS
         hits: dict[int, Raw] = {}
         salts = engrams.salts(self._db, (each.row for each in wanted[: wire.MAX_ITEMS]))
         for each in wanted[: wire.MAX_ITEMS]:

@@ -11,6 +11,7 @@ from engramgate.substrate.federation.courier import Courier
 from engramgate.substrate.federation.reception import Reception
 from engramgate.substrate.log.identity import check_name
 from engramgate.substrate.log.succession import first_key
+from engramgate.substrate.operator.notifier import Notifier
 from engramgate.substrate.operator.parts import Parts
 from engramgate.substrate.records import Failure
 from engramgate.substrate.storage import copies, outbox, peers
@@ -54,6 +55,7 @@ class Peers:
         if key == self._parts().keys.identity:
             raise InputError("that is this store's own key; a peer is another operator")
         with self._db.transaction():
+            self._db.lock("peers")
             others = [peer for peer in peers.listed(self._db) if peer.key != key]
             if any(peer.name == name for peer in others):
                 raise InputError(f"another operator is listed as {name!r}; remove it first")
@@ -69,6 +71,7 @@ class Peers:
         """
         self._parts()
         with self._db.transaction():
+            self._db.lock("peers")
             peer = peers.named(self._db, check_name(name, "the peer's"))
             if peer is None or (peer.url is None and not drop_waiting):
                 raise InputError(f"this store lists no peer named {name!r}")
@@ -86,9 +89,11 @@ class Peers:
 
     def deliver(self) -> builtins.list[Failure]:
         """Sends all that waits, now. An open store does so by itself; this says what went wrong."""
-        self._parts()
+        notifier = Notifier(self._parts())
         assert self._courier is not None
-        return self._courier.deliver()
+        failures = self._courier.deliver()
+        notifier.give(notifier.owners())  # what a process of this store left when it died
+        return failures
 
     def serve(self, host: str = LOOPBACK, port: int = 0) -> Listener:
         """Answers the listed peers, in the background, until the listener or the store closes."""

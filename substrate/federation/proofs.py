@@ -1,5 +1,6 @@
 """A hit with the proof of its author, its text and its owner's consent: making and checking one."""
 
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -28,6 +29,7 @@ class Prover:
 
     def __init__(self) -> None:
         self._made: dict[tuple[object, ...], bytes] = {}
+        self._lock = threading.Lock()
 
     def proof(
         self,
@@ -37,8 +39,10 @@ class Prover:
         log_of: Callable[[str], StoredLog | None],
     ) -> bytes:
         """`consent` is the entry that opened it to the peer. Refuses if the proof is too long."""
-        case = (engram.row, engram.decided, consent, operator.key.public)
-        if (proof := self._made.pop(case, None)) is None:
+        case = (engram.id, engram.decided, consent, operator.key.public)
+        with self._lock:
+            proof = self._made.pop(case, None)
+        if proof is None:
             log = log_of(engram.label.tenant)
             assert log is not None
             selection = Selection(log, wire.MAX_PROOF_ENTRIES - 1)
@@ -47,9 +51,10 @@ class Prover:
             checkpoint, entries = selection.excerpt(operator)
             proof = wire.encode({"checkpoint": checkpoint, "entries": entries})
         if len(proof) <= _KEPT_BYTES:
-            self._made[case] = proof
-            if len(self._made) > _KEPT_PROOFS:
-                del self._made[next(iter(self._made))]
+            with self._lock:
+                self._made[case] = proof
+                if len(self._made) > _KEPT_PROOFS:
+                    del self._made[next(iter(self._made))]
         return proof
 
 

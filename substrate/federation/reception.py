@@ -106,8 +106,7 @@ class Reception:
                     result: object = inbox.take(ask.messages)
                 else:
                     result = Offer(parts, peer, self._prover, operator).answer(ask, vector)
-            if inbox.has_erased:
-                db.scrub()
+            inbox.follow_up()
             answer = wire.Answer(operator.line.successors, digest.hex(), Raw(wire.encode(result)))
             signature = wire.sign(operator.key, ANSWER_TAG, body := wire.encode(answer))
             return Reply(200, body, "application/json", ((wire.SIGNATURE, signature),))

@@ -26,6 +26,10 @@ def _most_collections() -> int:
     return files // 16 if files > 0 else sys.maxsize
 
 
+def _may_wait(size: int) -> int:
+    return min(64, 4 + size // 4)
+
+
 class EmbeddedChroma:
     def __init__(self, home: Path) -> None:
         self._home = home
@@ -69,7 +73,7 @@ class EmbeddedChroma:
             collection = self._client().get_or_create_collection(
                 name, configuration={"hnsw": dict(HNSW)}, embedding_function=None
             )
-            self._mirrors[key] = Mirror(db, space, collection, batch=5000, may_wait=64)
+            self._mirrors[key] = Mirror(db, space, collection, batch=5000, may_wait=_may_wait)
         return self._mirrors[key]
 
     def _client(self) -> Any:

@@ -5,6 +5,8 @@ quarter of the bytes, and only what could still be among the best is scored in f
 """
 
 import math
+import threading
+from collections.abc import Iterator
 from typing import TypeVar
 
 import numpy as np
@@ -13,12 +15,13 @@ from numpy.typing import NDArray
 
 from engramgate.substrate.embedders import Vectors
 from engramgate.substrate.storage import audiences
-from engramgate.substrate.storage.audiences import Audience, Space
+from engramgate.substrate.storage.audiences import Audience, Move, Space
 from engramgate.substrate.storage.database import Database
 
 Scored = list[tuple[float, int]]
 T = TypeVar("T", bound=np.generic)
 _WORTH_CODES = 1000
+_MOVES_A_PAGE = 20_000
 
 
 def _coded(vectors: Vectors) -> tuple[NDArray[np.int8], Vectors, float]:
@@ -46,8 +49,35 @@ def nearest_among(db: Database, space: Space, rows: list[int], query: Vectors, k
     return [each for page, vectors in pages for each in _best(vectors, np.array(page), query, k)]
 
 
+def nearest_in_database(
+    db: Database, space: Space, audience: Audience, query: Vectors, k: int
+) -> Scored:
+    """For an audience that is too large to keep in memory."""
+    best: Scored = []
+    for moves in _pages_of_moves(db, audience, 0):
+        rows = [move.engram for move in moves if move.present]
+        found = {*best, *nearest_among(db, space, rows, query, k)}
+        best = sorted(found, key=lambda scored: (-scored[0], scored[1]))[:k]
+    return best
+
+
+def _pages_of_moves(db: Database, audience: Audience, after: int) -> Iterator[list[Move]]:
+    """They may go beyond `audience.change`, as others commit meanwhile."""
+    while after < audience.change and (
+        moves := audiences.moves(db, audience.row, after, _MOVES_A_PAGE)
+    ):
+        yield moves
+        after = moves[-1].change
+
+
+def bytes_for(space: Space, engrams: int) -> int:
+    """A vector, its code, its scale and its row."""
+    return engrams * (5 * space.dimensions + 12)
+
+
 class ExactPartition:
     def __init__(self, db: Database, space: Space) -> None:
+        self._lock = threading.Lock()
         self._db = db
         self._space = space
         self._change = 0
@@ -59,10 +89,15 @@ class ExactPartition:
         self._scales = np.empty(0, np.float32)
 
     def nearest(self, audience: Audience, query: Vectors, k: int) -> Scored:
-        if audience.change != self._change:
-            self._catch_up(audience)
-        slots = self._shortlist(query, k)
-        return _best(self._vectors[slots], self._engrams[slots], query, k)
+        with self._lock:
+            for moves in _pages_of_moves(self._db, audience, self._change):
+                self._catch_up(moves, audience.size)
+            slots = self._shortlist(query, k)
+            return _best(self._vectors[slots], self._engrams[slots], query, k)
+
+    def capacity_for(self, size: int) -> int:
+        has = len(self._engrams)
+        return has if size <= has else max(size, has * 5 // 4)
 
     def _shortlist(self, query: Vectors, k: int) -> NDArray[np.intp] | slice:
         """Slots that are sure to hold the k best."""
@@ -83,23 +118,23 @@ class ExactPartition:
         slots = (rough >= np.partition(bests, -k)[-k] - 2 * bound).nonzero()[0]
         return slots if len(slots) < self._size // 4 else everything
 
-    def _catch_up(self, audience: Audience) -> None:
-        moves = audiences.moves(self._db, audience.row, self._change)
+    def _catch_up(self, moves: list[Move], expected: int) -> None:
+        """It can be run again, if the database breaks off."""
         stale = np.isin(self._engrams[: self._size], [move.engram for move in moves])
         for slot in np.flatnonzero(stale)[::-1]:
             self._size -= 1
             for column in (self._engrams, self._vectors, self._codes, self._scales):
                 column[slot] = column[self._size]
-        if audience.size > len(self._engrams):
-            self._grow(max(audience.size, len(self._engrams) * 5 // 4))
         arrived = [move.engram for move in moves if move.present]
+        if (needed := max(expected, self._size + len(arrived))) > len(self._engrams):
+            self._grow(self.capacity_for(needed))
         for engrams, vectors in audiences.vectors_of(self._db, self._space, arrived):
             new = slice(self._size, self._size + len(engrams))
             self._engrams[new], self._vectors[new] = engrams, vectors
             self._codes[new], self._scales[new], error = _coded(vectors)
             self._error = max(self._error, error)
             self._size = new.stop
-        self._change = audience.change
+        self._change = moves[-1].change
 
     def _grow(self, capacity: int) -> None:
         def grown(old: NDArray[T]) -> NDArray[T]:

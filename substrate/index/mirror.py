@@ -1,6 +1,6 @@
 """An audience in a Chroma collection, which holds ids and vectors only and may be wrong."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -20,7 +20,7 @@ HNSW = {
     # Chroma drops an index from its cache when files run short, and with it all that is unflushed.
     "sync_threshold": 1,
 }
-# The store is locked during a search, so one search sends no more than this.
+# Others may be waiting for a search, so one search sends no more than this.
 _MOVES_A_SEARCH = 3000
 
 
@@ -42,7 +42,7 @@ class Mark(NamedTuple):
 
 
 class Mirror:
-    """`batch` bounds the records of one call, and `may_wait` the moves that are not sent yet.
+    """`batch` bounds the records of one call, and `may_wait`, by size, the moves not yet sent.
 
     One write to Chroma costs as much as ten queries, whatever its size. Moves that wait are
     scanned exactly, so they are never missed.
@@ -55,7 +55,7 @@ class Mirror:
         collection: Collection,
         *,
         batch: int,
-        may_wait: int,
+        may_wait: Callable[[int], float],
         mark: Mark | None = None,
     ) -> None:
         self.mark = mark
@@ -64,7 +64,7 @@ class Mirror:
 
     def nearest(self, audience: Audience, query: Vectors, k: int) -> Scored:
         """At least the k nearest, in no order; or nothing, where Chroma cannot give them yet."""
-        may_wait = min(self._may_wait, 4 + audience.size // 4) if self.mark else 0
+        may_wait = self._may_wait(audience.size) if self.mark else 0
         mark, self.mark = self.mark or self._compare(audience), None  # None if this breaks off
         moves = audiences.moves(self._db, audience.row, mark.change, _MOVES_A_SEARCH)
         if len(moves) > may_wait:
@@ -72,7 +72,7 @@ class Mirror:
             if mark.change < audience.change:
                 self.mark = mark
                 return []
-        if not moves and mark.size != audience.size:
+        if not moves and mark.change == audience.change and mark.size != audience.size:
             return []
         self.mark = mark
         if (wanted := min(k + len(moves), mark.size)) > self._batch:
@@ -94,7 +94,7 @@ class Mirror:
         return [(1 - far[engram], row) for engram, row in rows]
 
     def _compare(self, audience: Audience) -> Mark:
-        """Nothing is assumed of the collection: it may be new, stale or ahead of SQLite."""
+        """Nothing is assumed of the collection: it may be new, stale or ahead of the database."""
         missing, strays = audiences.members(self._db, audience.row), []
         for offset in range(0, self._collection.count(), self._batch):
             ids = self._collection.get(include=[], limit=self._batch, offset=offset)["ids"]

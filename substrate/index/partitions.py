@@ -1,12 +1,15 @@
 """Which audiences an engram belongs to, and which a reader's search visits."""
 
+import logging
 import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 from engramgate.errors import InputError
 from engramgate.substrate.embedders import Vectors
-from engramgate.substrate.index.exact import ExactPartition, Scored, nearest_among
+from engramgate.substrate.index import exact
+from engramgate.substrate.index.cache import Cache
+from engramgate.substrate.index.exact import ExactPartition, Scored
 from engramgate.substrate.log.visibility import Actor, Label, may_read
 from engramgate.substrate.storage import audiences
 from engramgate.substrate.storage.audiences import Audience, Space
@@ -61,18 +64,15 @@ class ExactLimits(NamedTuple):
 
 
 class Index:
-    """Catches up with SQLite when it is asked, so a write never waits for it.
-
-    It must be asked only where the transaction has placed nothing yet: it cannot roll back.
-    """
+    """Catches up with the database when it is asked, so a write never waits for it."""
 
     def __init__(
-        self, db: Database, space: Space, chroma: Chroma | None, limits: ExactLimits
+        self, db: Database, space: Space, chroma: Chroma | None, limits: ExactLimits, cache: Cache
     ) -> None:
         self.space = space
         self._db, self._chroma = db, chroma
-        self._limits = limits
-        self._exact: dict[int, ExactPartition] = {}
+        self._limits, self._cache = limits, cache
+        self._too_large: set[int] = set()
 
     def nearest(
         self,
@@ -104,7 +104,7 @@ class Index:
         for audience in visited:
             if tags or (log and not audience.label.tenant):
                 rows = audiences.narrowed(self._db, audience.row, log, tags)
-                found += nearest_among(self._db, self.space, rows, query, k)
+                found += exact.nearest_among(self._db, self.space, rows, query, k)
             else:
                 found += self._nearest_in(audience, query, k)
         found.sort(key=lambda scored: (-scored[0], scored[1]))
@@ -114,24 +114,41 @@ class Index:
         limit = self._limits.tenants if audience.label.tenant else self._limits.public
         chroma = self._chroma if audience.size > limit else None
         if chroma and (found := chroma.nearest(self._db, self.space, audience, query, k)):
-            self._exact.pop(audience.row, None)
+            self._cache.drop(audience.row)
             return found
-        # Taken out meanwhile, so that a catch-up that breaks off leaves nothing half done.
-        partition = self._exact.pop(audience.row, None) or ExactPartition(self._db, self.space)
-        found = partition.nearest(audience, query, k)
-        self._exact[audience.row] = partition
-        return found
+        # Half, or a reader's own audience and the public one would keep driving each other out.
+        if exact.bytes_for(self.space, audience.size) > self._cache.limit // 2:
+            self._note_too_large(audience)
+            return exact.nearest_in_database(self._db, self.space, audience, query, k)
+        partition = self._cache.get(audience.row, lambda: ExactPartition(self._db, self.space))
+        capacity = partition.capacity_for(audience.size)
+        self._cache.weigh(audience.row, exact.bytes_for(self.space, capacity))
+        try:
+            return partition.nearest(audience, query, k)
+        except BaseException:
+            self._cache.drop(audience.row)
+            raise
+
+    def _note_too_large(self, audience: Audience) -> None:
+        self._cache.drop(audience.row)
+        if audience.row not in self._too_large:
+            self._too_large.add(audience.row)
+            logging.getLogger("engramgate").warning(
+                "an audience of %s engrams is too large for the cache, so each search reads it "
+                "from the database; raise cache_mb, or use a Chroma server",
+                f"{audience.size:,}",
+            )
 
     def move_to(self, space: Space) -> None:
-        self._exact.clear()
+        self._cache.clear()
         self.space = space
 
     def discard(self) -> None:
-        self._exact.clear()
+        self._cache.clear()
         if self._chroma:
             self._chroma.discard()
 
     def close(self) -> None:
-        self._exact.clear()
+        self._cache.clear()
         if self._chroma:
             self._chroma.close()

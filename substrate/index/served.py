@@ -1,32 +1,37 @@
 """Chroma on a server, which all of a store's processes keep up to date.
 
-They take turns, as each holds SQLite's write lock while it asks. A collection's metadata says how
-far it has come, so a server that was wiped or restored says so itself.
+They take turns to send changes. A collection's metadata says how far it has come, so a server that
+was wiped or restored says so itself.
 """
 
 import logging
+import math
 import time
 from hashlib import sha256
-from pathlib import Path
 
 from engramgate.substrate.embedders import Vectors
-from engramgate.substrate.index.chroma_http import BATCH, Client, ServerFault
+from engramgate.substrate.index.chroma_http import BATCH, Client, RemoteCollection, ServerFault
 from engramgate.substrate.index.exact import Scored
 from engramgate.substrate.index.mirror import HNSW, Mark, Mirror
+from engramgate.substrate.storage import audiences
 from engramgate.substrate.storage.audiences import Audience, Space
 from engramgate.substrate.storage.database import Database
 
 REST_S = 5
 
 
+def _said_by(collection: RemoteCollection) -> Mark:
+    return Mark(collection.metadata.get("change", 0), collection.metadata.get("size", 0))
+
+
 class ServedChroma:
-    def __init__(self, client: Client, operator: str, home: Path) -> None:
+    def __init__(self, client: Client, operator: str, place: bytes) -> None:
         self._client = client
         self._family = f"engramgate-{operator[:16]}-"
         # A copy of a store has the same operator, and must not write to the same collections.
-        self._prefix = self._family + sha256(bytes(home.resolve())).hexdigest()[:8]
+        self._prefix = self._family + sha256(place).hexdigest()[:8]
         # The store may have been restored from a backup since a mark was written.
-        self._compared: set[str] = set()
+        self._compared: set[tuple[str, object]] = set()
         self._rests_until: dict[str, float] = {}
 
     def nearest(
@@ -38,7 +43,7 @@ class ServedChroma:
         try:
             return self._nearest_in(name, db, space, audience, query, k)
         except ServerFault as fault:
-            # To wait and ask again would keep the store locked. And the fault may be a passing
+            # To wait and ask again would keep others waiting. And the fault may be a passing
             # one, which is no reason to drop what every process uses.
             logging.getLogger("engramgate").warning(
                 "%s; scanning for %s s instead. If this lasts, compact the store", fault, REST_S
@@ -49,22 +54,37 @@ class ServedChroma:
     def _nearest_in(
         self, name: str, db: Database, space: Space, audience: Audience, query: Vectors, k: int
     ) -> Scored:
+        collection, mark = self._opened(name, db, audience)
+        if not db.serial and mark != Mark(audience.change, audience.size):
+            db.lock("mirror", [audience.row])
+            audience = audiences.as_it_stands(db, audience)
+            collection, mark = self._opened(name, db, audience)
+        # Without the lock nothing is sent: what has moved since is scored from the database.
+        waiting = math.inf if mark == Mark(audience.change, audience.size) else 0
+        mirror = Mirror(db, space, collection, batch=BATCH, may_wait=lambda _: waiting, mark=mark)
+        try:
+            found = mirror.nearest(audience, query, k)
+            if mirror.mark is not None and mirror.mark != _said_by(collection):
+                collection.put_metadata(mirror.mark._asdict())
+        except BaseException:
+            mirror.mark = None
+            raise
+        finally:
+            (self._compared.add if mirror.mark else self._compared.discard)((name, db.epoch))
+        return found
+
+    def _opened(
+        self, name: str, db: Database, audience: Audience
+    ) -> tuple[RemoteCollection, Mark | None]:
+        """With its mark, if that can be believed."""
         collection = self._client.collection(name, {"hnsw": HNSW})
-        said = Mark(collection.metadata.get("change", 0), collection.metadata.get("size", 0))
+        said = _said_by(collection)
         holds = (
-            name in self._compared
+            (name, db.epoch) in self._compared
             and said.change <= audience.change
             and said.size == collection.count()
         )
-        self._compared.discard(name)
-        mark = said if holds else None
-        mirror = Mirror(db, space, collection, batch=BATCH, may_wait=0, mark=mark)
-        found = mirror.nearest(audience, query, k)
-        if mirror.mark is not None:
-            if mirror.mark != said:
-                collection.put_metadata(mirror.mark._asdict())
-            self._compared.add(name)
-        return found
+        return collection, said if holds else None
 
     def discard(self) -> None:
         self._rests_until.clear()

@@ -1,6 +1,5 @@
 """The time that goes into the logs."""
 
-import time
 from collections.abc import Callable
 from numbers import Real
 
@@ -10,8 +9,8 @@ _YEAR_10000_MS = 253_402_300_800_000
 
 
 class Clock:
-    def __init__(self, read_ms: Callable[[], int] | None) -> None:
-        self._read_ms = read_ms or (lambda: time.time_ns() // 1_000_000)
+    def __init__(self, read_ms: Callable[[], int]) -> None:
+        self._read_ms = read_ms
 
     def now_ms(self) -> int:
         if not (isinstance(now := self._read_ms(), Real) and 0 <= now < _YEAR_10000_MS):

@@ -62,7 +62,7 @@ def originals_of(parts: Parts, batch: list[Opened]) -> dict[int, Originals]:
 
 
 def _caught_up(parts: Parts, tenant: str) -> ServedTexts:
-    db, served = parts.db, parts.served.get(tenant) or ServedTexts()
+    db, served = parts.db, parts.cache.get(tenant, ServedTexts)
     with served.lock:
         with db.transaction(write=False):
             reads = credit.served_from_others(db, tenant, served.up_to)
@@ -80,7 +80,7 @@ def _caught_up(parts: Parts, tenant: str) -> ServedTexts:
         served.restored = restored
         if reads:
             served.up_to = reads[-1][0]
-            parts.served[tenant] = served
+        parts.cache.weigh(tenant, served.bytes_held())
     return served
 
 

@@ -2,24 +2,32 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from typing import NamedTuple
 
 from engramgate.errors import InputError
 from engramgate.substrate.desk import Outcome, Premise
 from engramgate.substrate.embedders import Embedder
-from engramgate.substrate.errors import Refused, StoreError, UncitedCopy
+from engramgate.substrate.errors import InDoubt, Refused, StoreError, UncitedCopy
 from engramgate.substrate.log.canonical import canonical
 from engramgate.substrate.log.identity import check_name
 from engramgate.substrate.log.statements import Read, Submission
 from engramgate.substrate.log.succession import first_key
 from engramgate.substrate.log.visibility import Actor
-from engramgate.substrate.operator.copies import originals_of
+from engramgate.substrate.operator.copies import Originals, originals_of
 from engramgate.substrate.operator.facts import Facts
 from engramgate.substrate.operator.intake import FromPeers, Opened, take_in
 from engramgate.substrate.operator.parts import Parts
 from engramgate.substrate.operator.transaction import Transaction
 from engramgate.substrate.storage import engrams, logs, peers
-from engramgate.substrate.storage.database import Database
+from engramgate.substrate.storage.database import Database, Interrupted
 from engramgate.substrate.storage.logs import StoredLog
+
+_ATTEMPTS = 3
+
+
+class _Done(NamedTuple):
+    transaction: Transaction
+    outcomes: list[Outcome]
 
 
 class LocalDesk:
@@ -46,7 +54,7 @@ class LocalDesk:
     def submit(
         self, submissions: Sequence[Submission], premise: Premise | None = None
     ) -> list[Outcome]:
-        parts, outcomes = self.parts, list[Outcome]()
+        parts = self.parts
         while True:
             embedder = parts.embedder
             batch = take_in(submissions, embedder)
@@ -54,21 +62,64 @@ class LocalDesk:
             for each in batch:
                 if isinstance(each.statement, Read) and each.statement.body.peers:
                     each.from_peers = self._ask_peers(parts, each, embedder)
-            with parts.transaction():
-                if embedder is not parts.embedder:
-                    continue  # the store has moved to another meanwhile
-                if premise and premise != self._premise(premise.tenant, premise.actor, premise.key):
-                    raise Refused("readers", "others keep changing who reads this fact")
-                with Transaction(parts) as transaction:
-                    try:
-                        for position, each in enumerate(batch):
-                            outcomes.append(transaction.take(each, originals.get(position)))
-                    except UncitedCopy as copy:
-                        raise UncitedCopy(
-                            copy.missing, len(outcomes), len(batch), copy.peers
-                        ) from None
-            transaction.follow_up()
-            return outcomes
+            if done := self._commit(batch, originals, premise, embedder):
+                done.transaction.follow_up()
+                return done.outcomes
+
+    def _commit(
+        self,
+        batch: list[Opened],
+        originals: dict[int, Originals],
+        premise: Premise | None,
+        embedder: Embedder,
+    ) -> _Done | None:
+        """None if the store has moved to another embedder meanwhile.
+
+        What breaks off is tried again with the same signed statements, which a log takes only once.
+        """
+        parts, tenant = self.parts, batch[0].statement.log if batch else ""
+        doubtful: list[_Done] = []
+        attempts = _ATTEMPTS
+        while True:
+            attempts, done = attempts - 1, None
+            try:
+                with parts.transaction(queue=tenant), Transaction(parts) as transaction:
+                    transaction.prepare(batch)
+                    for earlier in doubtful:
+                        if transaction.holds(tenant, earlier.outcomes[-1].receipt):
+                            return earlier
+                    if embedder is not parts.embedder:
+                        return None
+                    done = _Done(transaction, self._take(transaction, batch, originals, premise))
+            except StoreError as error:
+                if isinstance(error, Interrupted) and error.in_doubt and done and batch:
+                    doubtful.append(done)
+                if isinstance(error, Interrupted) and attempts:
+                    continue
+                if doubtful:
+                    raise InDoubt(str(error), [each.signature.id for each in batch]) from None
+                raise
+            else:
+                return done
+
+    def _take(
+        self,
+        transaction: Transaction,
+        batch: list[Opened],
+        originals: dict[int, Originals],
+        premise: Premise | None,
+    ) -> list[Outcome]:
+        if premise:
+            transaction.log(premise.tenant)
+            if premise != self._premise(premise.tenant, premise.actor, premise.key):
+                raise Refused("readers", "others keep changing who reads this fact")
+        outcomes: list[Outcome] = []
+        try:
+            for position, each in enumerate(batch):
+                outcomes.append(transaction.take(each, originals.get(position)))
+        except UncitedCopy as copy:
+            raise UncitedCopy(copy.missing, len(outcomes), len(batch), copy.peers) from None
+        return outcomes
 
     def next_counter(self, tenant: str, actor: str) -> int:
         with self._db.transaction(write=False):

@@ -1,16 +1,18 @@
 """What outlasts a transaction, and how it keeps up with the store's other processes."""
 
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from engramgate.substrate.embedders import Embedder
 from engramgate.substrate.errors import StoreError
+from engramgate.substrate.index.cache import Cache
 from engramgate.substrate.index.partitions import Index
 from engramgate.substrate.operator import embedding
 from engramgate.substrate.operator.clock import Clock
-from engramgate.substrate.operator.wording import ServedTexts
 from engramgate.substrate.storage import audiences
+from engramgate.substrate.storage.audiences import Space
 from engramgate.substrate.storage.database import Database
 from engramgate.substrate.storage.keys import KeyRing
 
@@ -22,21 +24,28 @@ class Parts:
     keys: KeyRing
     embedder: Embedder
     clock: Clock
-    served: dict[str, ServedTexts] = field(default_factory=dict)  # by tenant
+    cache: Cache
+    next_embedder: Embedder | None = None  # the one that this process is moving the store to
     on_post: Callable[[], None] = lambda: None  # after a commit that added to the outbox
+    on_due: Callable[[Iterable[str]], None] = lambda _: None  # after one that left notices due
+    _following: threading.Lock = field(default_factory=threading.Lock)
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
+    def transaction(self, *, alone: bool = False, queue: str = "") -> Iterator[None]:
         """Within it `embedder` is the store's, which may differ from the one before."""
-        with self.db.transaction():
+        with self.db.transaction(alone=alone, queue=queue):
             space = audiences.current_space(self.db)
-            if space is not None and space != self.index.space:
-                embedder = embedding.built_in(self.db, space)
-                if not space.is_of(embedder):
-                    raise StoreError(
-                        f"another process moved this store to the embedder {space.embedder!r}; "
-                        "open it again with that one"
-                    )
-                self.embedder = embedder
-                self.index.move_to(space)
+            with self._following:
+                if space is not None and space != self.index.space:
+                    self.embedder = self._embedder_of(space)
+                    self.index.move_to(space)
             yield
+
+    def _embedder_of(self, space: Space) -> Embedder:
+        for embedder in (self.next_embedder, embedding.built_in(self.db, space)):
+            if embedder is not None and space.is_of(embedder):
+                return embedder
+        raise StoreError(
+            f"another process moved this store to the embedder {space.embedder!r}; "
+            "open it again with that one"
+        )

@@ -22,6 +22,7 @@ from engramgate.substrate.storage.logs import StoredLog
 from engramgate.substrate.storage.peers import KnownPeer
 
 Found = list[tuple[Engram, float | None]]
+_ATTEMPTS = 3
 
 
 class Answer(NamedTuple):
@@ -38,7 +39,10 @@ def answer(
     db: Database, index: Index, log: StoredLog, reader: Actor, body: ReadBody, opened: Opened
 ) -> Answer:
     heard = opened.from_peers or FromPeers()
-    found, extra = _find(db, index, log, reader, body.op, opened, heard)
+    while True:
+        found, extra = _find(db, index, log, reader, body.op, opened, heard)
+        if engrams.keep_steady(db, [e for e, _ in found if e.log != log.row and not e.peer]):
+            break
     owners = {row: peers.by_row(db, row) for row in {each.peer for each, _ in found} if row}
     # A copy may have been withdrawn, so it is served only if its owner has just given it again.
     stale = {each.peer for each, _ in found if each.peer and each.id not in heard.given}
@@ -106,12 +110,16 @@ def search(
     query: Vectors,
     request: c.SearchRequest,
 ) -> Found:
-    near = index.nearest(
-        reader, log, query, request.k, own_tenant=request.own_tenant, tags=request.tags
-    )
     least = request.min_score
-    scores = {row: score for score, row in near if least is None or score >= least}
-    return [(each, scores[each.row]) for each in engrams.by_row(db, scores) if each.open_to(reader)]
+    for _ in range(_ATTEMPTS):  # as a withdrawal may come between the index and the check
+        near = index.nearest(
+            reader, log, query, request.k, own_tenant=request.own_tenant, tags=request.tags
+        )
+        scores = {row: score for score, row in near if least is None or score >= least}
+        found = [each for each in engrams.by_row(db, scores) if each.open_to(reader)]
+        if len(found) == len(scores):
+            break
+    return [(each, scores[each.row]) for each in found]
 
 
 def _with_peers(

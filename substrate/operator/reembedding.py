@@ -13,6 +13,7 @@ from engramgate.substrate.operator.parts import Parts
 from engramgate.substrate.operator.transaction import Transaction
 from engramgate.substrate.storage import audiences, engrams, logs, upkeep
 from engramgate.substrate.storage.audiences import Space
+from engramgate.substrate.storage.engrams import Engram
 
 _BATCH = 256
 _LAST_BATCH = 16  # embedded with the store locked, so that no write slips between the spaces
@@ -26,7 +27,7 @@ def migrate(
     db = parts.db
     embedding.check_embedder(embedder)
     unit_vectors(embedder, ["An embedder that does not work must change nothing."])
-    with parts.transaction():
+    with parts.transaction(alone=True):
         old, new = parts.index.space, upkeep.next_space(db)
         if new and not new.is_of(embedder):  # a move that was given up
             upkeep.drop_space(db, new)
@@ -37,42 +38,58 @@ def migrate(
             new = audiences.add_space(db, embedder.name, embedder.dimensions)
             _announce(parts, new, done=False)
         done, total = upkeep.size_of(db, new), upkeep.size_of(db, old)
-    while rows := _finish_or_list(parts, embedder, new):
-        vectors = unit_vectors(embedder, list(rows.values()))
-        with db.transaction():
-            _save(parts, new, list(rows), vectors)
-        done += len(rows)
+    parts.next_embedder, after = embedder, 0
+    while True:
+        with db.transaction(write=False):
+            batch = _next(parts, new, after)
+        after = batch[-1].row if len(batch) == _BATCH else 0  # rows may commit out of order
+        if len(batch) <= _LAST_BATCH and not (batch := _finish_or_list(parts, embedder, new)):
+            break
+        for tenant, vectors in _embedded(embedder, batch).items():
+            with db.transaction():
+                _save(parts, new, tenant, vectors)
+        done += len(batch)
         if progress:
             progress(done, max(done, total))
+    with parts.transaction(alone=True):
+        parts.index.discard()
     if progress:
         progress(max(done, total), max(done, total))
 
 
-def _finish_or_list(parts: Parts, embedder: Embedder, new: Space) -> dict[int, str]:
-    """The next batch's rows and texts; or, having switched, nothing."""
+def _next(parts: Parts, new: Space, after: int) -> list[Engram]:
+    rows = upkeep.not_yet_in(parts.db, new, parts.index.space, after, _BATCH)
+    return engrams.by_row(parts.db, rows)
+
+
+def _finish_or_list(parts: Parts, embedder: Embedder, new: Space) -> list[Engram]:
+    """The next batch; or, having switched, nothing."""
     db, old = parts.db, parts.index.space
-    with db.alone():
-        with db.transaction():
-            rows = upkeep.not_yet_in(db, new, old, _BATCH)
-            texts = [each.opened().text for each in engrams.by_row(db, rows)]
-            if len(rows) > _LAST_BATCH:
-                return dict(zip(rows, texts, strict=True))
-            if rows:
-                _save(parts, new, rows, unit_vectors(embedder, texts))
-            embedding.adopt(db, new, embedder)
-            upkeep.drop_space(db, old)
-            _announce(parts, new, done=True)
-        parts.embedder = embedder
-        parts.index.move_to(new)
-        with db.transaction():
-            parts.index.discard()
-    return {}
+    with db.transaction(alone=True):
+        if len(batch := _next(parts, new, 0)) > _LAST_BATCH:
+            return batch
+        for tenant, vectors in _embedded(embedder, batch).items():
+            _save(parts, new, tenant, vectors)
+        embedding.adopt(db, new, embedder)
+        upkeep.drop_space(db, old)
+        _announce(parts, new, done=True)
+    return []
 
 
-def _save(parts: Parts, space: Space, rows: list[int], vectors: Vectors) -> None:
-    for engram, vector in zip(engrams.by_row(parts.db, rows), vectors, strict=True):
-        if engram.content is not None:  # it may have been erased in the meantime
-            audiences.put_vector(parts.db, space, engram.row, vector)
+def _embedded(embedder: Embedder, batch: list[Engram]) -> dict[str, dict[int, Vectors]]:
+    """By tenant and row."""
+    found: dict[str, dict[int, Vectors]] = {}
+    vectors = unit_vectors(embedder, [each.opened().text for each in batch]) if batch else ()
+    for each, vector in zip(batch, vectors, strict=True):
+        found.setdefault(each.label.tenant, {})[each.row] = vector
+    return found
+
+
+def _save(parts: Parts, space: Space, tenant: str, vectors: dict[int, Vectors]) -> None:
+    parts.db.lock("log", [tenant])  # or an erasure could miss a vector that is not committed yet
+    for engram in engrams.by_row(parts.db, vectors):
+        if engram.content is not None:
+            audiences.put_vector(parts.db, space, engram.row, vectors[engram.row])
 
 
 def _announce(parts: Parts, space: Space, *, done: bool) -> None:

@@ -15,7 +15,7 @@ from engramgate.substrate.storage.logs import StoredLog
 
 def rotate(parts: Parts, key: Key) -> Line:
     db, keys = parts.db, parts.keys
-    with db.transaction(), Transaction(parts) as transaction:
+    with db.transaction(alone=True), Transaction(parts) as transaction:
         old, line = keys.current().key, keys.rotate(key).line
         for tenant in logs.tenants(db):
             transaction.say(tenant.qnft, s.Succession, s.SuccessionBody(line.successors[-1:]))

@@ -1,5 +1,6 @@
 """What the operator does with admitted statements, inside one database transaction."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 from engramgate.substrate.desk import Outcome
@@ -16,6 +17,7 @@ from engramgate.substrate.operator import reading
 from engramgate.substrate.operator.copies import Originals
 from engramgate.substrate.operator.facts import Facts
 from engramgate.substrate.operator.intake import Opened
+from engramgate.substrate.operator.notices import Notices
 from engramgate.substrate.operator.parts import Parts
 from engramgate.substrate.operator.post import Post
 from engramgate.substrate.records import Receipt
@@ -25,14 +27,19 @@ from engramgate.substrate.storage.logs import StoredLog
 
 
 class Transaction:
-    """Enter it within the database's own. Call `follow_up` after the commit."""
+    """Enter it within the database's own. Call `follow_up` after the commit.
+
+    It reads the clock once, after its locks. So a log's times never fall, and of a withdrawal and
+    a read or a citation of that engram, the one that came first is dated first.
+    """
 
     def __init__(self, parts: Parts) -> None:
         self._erased = False
         self._post = Post(parts.db)
+        self.notices = Notices(parts.db)
         self._parts = parts
         self._db = parts.db
-        self.now_ms = parts.clock.now_ms()
+        self._now_ms: int | None = None
         self._logs: dict[str, StoredLog] = {}
         self._placer = audiences.Placer(parts.db)
 
@@ -41,13 +48,56 @@ class Transaction:
 
     def __exit__(self, error: object, *_: object) -> None:
         if error is None:
+            while self._db.serial and self.notices.owners:  # no log can be busy
+                self.give_notices(self.notices.owners.pop(0))
             self._placer.save()
 
     def follow_up(self) -> None:
+        if self.notices.owners:
+            self._parts.on_due(self.notices.owners)
         if self._post.has_posted:
             self._parts.on_post()
         if self._erased:
             self._db.scrub()
+
+    def now_ms(self) -> int:
+        if self._now_ms is None:
+            self._now_ms = self._parts.clock.now_ms()
+        return self._now_ms
+
+    def prepare(self, batch: Sequence[Opened]) -> None:
+        """Takes the locks that one agent's statements need."""
+        statements = [each.statement for each in batch]
+        self.notices.before_citing([each for each in statements if isinstance(each, s.Write)])
+        for statement in statements:
+            match statement:
+                case s.Genesis(body=genesis):
+                    self._db.lock("name", [genesis.name])
+                case s.Erasure(body=erasure):
+                    self.before_withdrawing(statement.log, erasure.engrams)
+                case s.Reclassification(body=change):
+                    self.before_withdrawing(statement.log, [change.engram])
+                case s.Policy() | s.Federation() | s.TenantErasure():
+                    self.before_withdrawing(statement.log, None)
+                case s.Read() if statement.body.op == "citations":
+                    self.give_notices(statement.log)
+
+    def before_withdrawing(self, tenant: str, ids: Iterable[str] | None) -> None:
+        """Waits for the reads that are being served these engrams; with None, any of the log's."""
+        if (log := self.log(tenant)) and (ids is None or engrams.has_public(self._db, ids)):
+            self._db.lock("readers", [log.row])
+
+    def give_notices(self, tenant: str, pages: int | None = None) -> None:
+        if log := self.log(tenant):
+            for body in self.notices.take(log, pages):
+                self.say(tenant, s.Notice, body)
+
+    def holds(self, tenant: str, receipt: Receipt) -> bool:
+        """Whether the log has this very entry."""
+        if (log := self.log(tenant)) is None or log.size <= receipt.seq:
+            return False
+        log.confirm()
+        return log.node(0, receipt.seq).hex() == receipt.hash
 
     def take(self, opened: Opened, originals: Originals | None = None) -> Outcome:
         statement = opened.statement
@@ -97,7 +147,7 @@ class Transaction:
 
     def say(self, tenant: str, kind: type[s.ByOperator], body: Any) -> None:
         """Signs a statement of the operator's own, and carries it out."""
-        key, log = self._parts.keys.current().key, self._log(tenant)
+        key, log = self._parts.keys.current().key, self.log(tenant)
         assert log is not None
         operator = log.actor(operator_qnft(self._parts.keys.identity))
         assert operator is not None
@@ -111,7 +161,7 @@ class Transaction:
             self._erase(log, engrams.by_id(self._db, statement.body.engrams))
 
     def _log_for(self, statement: s.Statement) -> StoredLog:
-        if log := self._log(statement.log):
+        if log := self.log(statement.log):
             return log
         if not isinstance(statement, s.Genesis):
             raise Refused("log", "the statement names a log that this store does not hold")
@@ -123,9 +173,12 @@ class Transaction:
         tenant = logs.tenant_named(self._db, name) or logs.add_tenant(self._db, statement.log, name)
         return StoredLog(self._db, tenant, self.now_ms)
 
-    def _log(self, tenant: str) -> StoredLog | None:
-        if tenant not in self._logs and (found := logs.tenant_of(self._db, tenant)):
-            self._logs[tenant] = StoredLog(self._db, found, self.now_ms)
+    def log(self, tenant: str) -> StoredLog | None:
+        """Locked, for the rest of the transaction."""
+        if tenant not in self._logs:
+            self._db.lock("log", [tenant])
+            if found := logs.tenant_of(self._db, tenant):
+                self._logs[tenant] = StoredLog(self._db, found, self.now_ms)
         return self._logs.get(tenant)
 
     def _first_receipt(self, log: StoredLog, opened: Opened) -> Receipt | None:
@@ -136,6 +189,7 @@ class Transaction:
         leaf = s.parse_leaf(raw)
         if (leaf.statement, leaf.sig) != (statement, opened.sig):
             return None
+        log.confirm()
         digest = merkle.leaf_hash(raw).hex()
         return Receipt(opened.signature.id, leaf.chain_seq, digest, leaf.time_ms, repeated=True)
 
@@ -148,7 +202,7 @@ class Transaction:
         new_id: str,
         answer: reading.Answer | None = None,
     ) -> Receipt:
-        leaf = s.Leaf(log.size, log.head, self.now_ms, statement, sig)
+        leaf = s.Leaf(log.size, log.head, self.now_ms(), statement, sig)
         if answer is not None:
             log.remember(served := answer.served)
             leaf.served, leaf.sizes = _by_tenant(served), _sizes(served, log.tenant) or None
@@ -158,7 +212,7 @@ class Transaction:
             raise Refused("format", f"its entry would be longer than {s.MAX_LEAF_BYTES} bytes")
         log.append(raw, actor)
         given = (answer.hits, answer.failures) if answer else ()
-        return Receipt(new_id, leaf.chain_seq, log.head, self.now_ms, False, *given)
+        return Receipt(new_id, leaf.chain_seq, log.head, leaf.time_ms, False, *given)
 
     def _read(
         self, log: StoredLog, opened: Opened, body: s.ReadBody, actor: Actor, new_id: str
@@ -168,7 +222,8 @@ class Transaction:
         receipt = self._append(log, opened.statement, opened.sig, actor, new_id, answer)
         for each in answer.served:
             if body.step and each.log != log.row and not each.peer:
-                credit.add_retrieval(self._db, each, body.step, log.actor_row(actor), self.now_ms)
+                by = (body.step, log.actor_row(actor), receipt.time_ms)
+                credit.add_retrieval(self._db, each, *by)
         return Outcome(receipt, answer.extra)
 
     def _write(
@@ -186,16 +241,7 @@ class Transaction:
         if body.parent_chain:
             parents = engrams.by_id(db, body.parent_chain)
             self._post.citations(log, actor, receipt, body.step, parents)
-            due = [each for each in parents if self._claim_notice(log, each)]
-            for tenant, cited in _by_tenant(due).items():
-                by = (log.tenant, receipt.seq, actor.qnft, receipt.id, body.step)
-                self.say(tenant, s.Notice, s.NoticeBody(cited, *by))
-
-    def _claim_notice(self, citer: StoredLog, parent: Engram) -> bool:
-        """An owner that no longer shares must not have its log grown without end."""
-        if parent.log == citer.row or parent.peer or parent.content is None:
-            return False
-        return parent.is_shared or credit.claim_late_notice(self._db, parent, citer.row)
+            self.notices.cited(log, actor, receipt, body.step, parents)
 
     def _refuse_or_note(self, log: StoredLog, engram: str, originals: Originals) -> None:
         if originals.refused:

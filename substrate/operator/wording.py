@@ -126,6 +126,7 @@ class ServedTexts:
         self.first_served: dict[int, int] = {}
         self.blank: set[int] = set()  # peers' engrams whose text was gone, and may come back
         self.restored = 0  # how many such texts had come back, when those were last looked at
+        self._places = 0
         self._blocks: dict[int, list[int]] = {}
         self._least: dict[int, float] = {}  # shared blocks, for a copy of the whole or an excerpt
 
@@ -134,6 +135,11 @@ class ServedTexts:
         self._least[engram] = min(_long_excerpt(original), 0.8 * len(original)) / _REACH
         for block in _grams(original, GRAM).tolist() or [hash(original)]:
             self._blocks.setdefault(block, []).append(engram)
+            self._places += 1
+
+    def bytes_held(self) -> int:
+        """By what CPython's dictionaries, lists and numbers take."""
+        return 1000 + 220 * len(self.first_served) + 180 * len(self._blocks) + 10 * self._places
 
     def candidates(self, new: Wording) -> set[int]:
         shared = self._blocks.keys() & (new.grams.tolist() or [hash(new.letters)])

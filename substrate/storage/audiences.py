@@ -1,6 +1,7 @@
 """What the index is rebuilt from: vectors, and the audiences that each engram is placed in."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -42,30 +43,34 @@ class Move(NamedTuple):
 
 
 def current_space(db: Database) -> Space | None:
-    sql = "SELECT * FROM spaces WHERE id = (SELECT value FROM settings WHERE name = 'space')"
+    sql = """SELECT * FROM spaces
+             WHERE id = (SELECT CAST(value AS INTEGER) FROM settings WHERE name = 'space')"""
     row = db.run(sql).fetchone()
     return Space(*row) if row else None
 
 
 def add_space(db: Database, embedder: str, dimensions: int) -> Space:
-    row = db.one("INSERT INTO spaces VALUES (NULL, ?, ?) RETURNING id", (embedder, dimensions))
-    return Space(row, embedder, dimensions)
+    sql = "INSERT INTO spaces (embedder, dimensions) VALUES (?, ?) RETURNING id"
+    return Space(db.one(sql, (embedder, dimensions)), embedder, dimensions)
 
 
 def put_vector(db: Database, space: Space, engram: int, vector: Vectors) -> None:
     blob = vector.astype("<f4", copy=False).tobytes()
-    db.add("INSERT INTO vectors", (None, space.row, engram, blob))
+    db.add("INSERT INTO vectors (space, engram, vector) {}", (space.row, engram, blob))
 
 
 def vectors_of(
     db: Database, space: Space, engrams: Sequence[int], page_size: int = 2000
 ) -> Iterator[tuple[Sequence[int], Vectors]]:
-    """In pages, so that a large audience is never in memory twice."""
-    sql = "SELECT vector FROM json_each(?) CROSS JOIN vectors ON space = ? AND engram = value"
+    """In pages, so that a large audience is never in memory twice. Some may have been erased."""
+    sql = """SELECT engram, vector FROM numbers(?)
+             CROSS JOIN vectors ON space = ? AND engram = value"""
     for start in range(0, len(engrams), page_size):
-        page = engrams[start : start + page_size]
-        blob = b"".join(vector for (vector,) in db.run(sql, (pack(page), space.row)))
-        yield page, np.frombuffer(blob, "<f4").reshape(len(page), space.dimensions)
+        wanted = engrams[start : start + page_size]
+        found = dict(db.run(sql, (pack(wanted), space.row)))
+        if page := [row for row in wanted if row in found]:
+            blob = b"".join(map(found.__getitem__, page))
+            yield page, np.frombuffer(blob, "<f4").reshape(len(page), space.dimensions)
 
 
 def with_engrams(db: Database, log: int, tenant: str) -> list[Audience]:
@@ -78,7 +83,12 @@ def with_engrams(db: Database, log: int, tenant: str) -> list[Audience]:
     ]
 
 
-def moves(db: Database, audience: int, after: int, limit: int = -1) -> list[Move]:
+def as_it_stands(db: Database, audience: Audience) -> Audience:
+    sql = "SELECT size, change FROM audiences WHERE id = ?"
+    return Audience(audience.row, audience.label, *db.run(sql, (audience.row,)).fetchone())
+
+
+def moves(db: Database, audience: int, after: int, limit: int) -> list[Move]:
     """The last move of each engram that has moved since the change `after`, in order."""
     sql = """SELECT engram, present, change FROM placements WHERE audience = ? AND change > ?
              ORDER BY change LIMIT ?"""
@@ -96,14 +106,14 @@ def members_among(
     db: Database, audience: int, qnfts: Iterable[str], since: int
 ) -> list[tuple[str, int]]:
     """(QNFT, row) of those that have been in the audience ever since that change."""
-    sql = """SELECT qnft, engram FROM json_each(?) CROSS JOIN engrams e ON qnft = value
+    sql = """SELECT qnft, engram FROM texts(?) CROSS JOIN engrams e ON qnft = value
              CROSS JOIN placements ON engram = e.id AND audience = ? AND present AND change <= ?"""
     return db.run(sql, (pack(qnfts), audience, since)).fetchall()
 
 
 def qnfts_of(db: Database, engrams: Sequence[int]) -> list[str]:
-    sql = "SELECT qnft FROM json_each(?) CROSS JOIN engrams e ON e.id = value"
-    return [qnft for (qnft,) in db.run(sql, (pack(engrams),))]
+    sql = "SELECT e.id, qnft FROM numbers(?) CROSS JOIN engrams e ON e.id = value"
+    return [*map(dict(db.run(sql, (pack(engrams),))).__getitem__, engrams)]
 
 
 def narrowed(db: Database, audience: int, log: int | None, tags: Sequence[str]) -> list[int]:
@@ -118,48 +128,67 @@ def narrowed(db: Database, audience: int, log: int | None, tags: Sequence[str]) 
     return sorted(row for (row,) in db.run(sql, values))
 
 
+class _Key(NamedTuple):
+    """Names an audience. `log` is 0 for a public one."""
+
+    log: int
+    visibility: str
+    author: str
+    roles: str
+
+
+@lru_cache(maxsize=1024)
+def _key(log: int, label: Label) -> _Key:
+    return _Key(log if label.tenant else 0, label.visibility, label.author, pack(label.roles))
+
+
 class Placer:
-    """One transaction's moves. The audiences' own rows are out of date until `save`."""
+    """One transaction's moves. They are stored by `save`, the last thing before the commit.
+
+    An audience's changes must commit in the order of their numbers. So a public one is locked from
+    then on, and not for the whole of a long batch.
+    """
 
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._rows: dict[tuple[int, Label], int] = {}
-        self._counts: dict[int, tuple[int, int]] = {}  # an audience's size and change
+        self._before: dict[int, set[_Key]] = {}
+        self._after: dict[int, set[_Key]] = {}
 
     def add(self, log: int, engram: int, labels: Sequence[Label]) -> None:
         """For an engram that is in no audience yet."""
-        self._place(log, engram, labels, set())
+        self._after[engram] = {_key(log, label) for label in labels}
 
     def move(self, log: int, wanted: Mapping[int, Sequence[Label]]) -> None:
         """Leaves each of these engrams in exactly those audiences."""
-        sql = """SELECT engram, audience FROM json_each(?)
-                 CROSS JOIN placements ON engram = value AND present"""
-        held: dict[int, set[int]] = {engram: set() for engram in wanted}
-        for engram, audience in self._db.run(sql, (pack(wanted),)):
-            held[engram].add(audience)
+        sql = """SELECT engram, a.log, a.visibility, a.author, a.roles FROM numbers(?)
+                 CROSS JOIN placements ON engram = value AND present
+                 CROSS JOIN audiences a ON a.id = audience"""
+        for engram, *key in self._db.run(sql, (pack(wanted),)):
+            self._before.setdefault(engram, set()).add(_Key(*key))
         for engram, labels in wanted.items():
-            self._place(log, engram, labels, held[engram])
-
-    def _place(self, log: int, engram: int, labels: Sequence[Label], held: set[int]) -> None:
-        wanted = {self._row(log if label.tenant else 0, label) for label in labels}
-        for audience in sorted(wanted ^ held):
-            if audience not in self._counts:
-                counts = "SELECT size, change FROM audiences WHERE id = ?"
-                self._counts[audience] = self._db.run(counts, (audience,)).fetchone()
-            present, (size, change) = audience in wanted, self._counts[audience]
-            self._counts[audience] = size + (1 if present else -1), change + 1
-            move = (engram, audience, change + 1, present)
-            self._db.add("INSERT OR REPLACE INTO placements", move)
+            self.add(log, engram, labels)
 
     def save(self) -> None:
-        for row, counts in self._counts.items():
-            self._db.run("UPDATE audiences SET size = ?, change = ? WHERE id = ?", (*counts, row))
+        moved: dict[_Key, list[tuple[int, bool]]] = {}
+        for engram, after in self._after.items():
+            for key in after.symmetric_difference(self._before.get(engram, ())):
+                moved.setdefault(key, []).append((engram, key in after))
+        self._db.lock("audience", (key for key in moved if not key.log))
+        sql = """INSERT INTO placements {} ON CONFLICT (engram, audience)
+                 DO UPDATE SET change = excluded.change, present = excluded.present"""
+        for key, moves in sorted(moved.items()):
+            row, last = self._count(key, [present for _, present in moves])
+            for change, (engram, present) in enumerate(moves, last - len(moves) + 1):
+                self._db.add(sql, (engram, row, change, present))
 
-    def _row(self, log: int, label: Label) -> int:
-        if (log, label) not in self._rows:
-            key = (log, label.visibility, label.author, pack(label.roles))
-            find = """SELECT id FROM audiences
-                      WHERE log = ? AND visibility = ? AND author = ? AND roles = ?"""
-            add = "INSERT INTO audiences VALUES (NULL, ?, ?, ?, ?, 0, 0) RETURNING id"
-            self._rows[log, label] = self._db.one(find, key) or self._db.one(add, key)
-        return self._rows[log, label]
+    def _count(self, key: _Key, arrivals: list[bool]) -> tuple[int, int]:
+        """The audience's row, and its last change once these are counted."""
+        values = (2 * sum(arrivals) - len(arrivals), len(arrivals), *key)
+        update = """UPDATE audiences SET size = size + ?, change = change + ?
+                    WHERE log = ? AND visibility = ? AND author = ? AND roles = ?
+                    RETURNING id, change"""
+        insert = """INSERT INTO audiences (size, change, log, visibility, author, roles)
+                    VALUES (?, ?, ?, ?, ?, ?) RETURNING id, change"""
+        rows = self._db.run(update, values).fetchall() or self._db.run(insert, values).fetchall()
+        row, last = rows[0]
+        return row, last

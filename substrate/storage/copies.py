@@ -46,12 +46,14 @@ def already_checked(db: Database, peer: int, digest: bytes) -> str | None:
 
 
 def heads(db: Database, logs: Iterable[str]) -> dict[str, Head]:
-    sql = "SELECT log, size, h.root FROM json_each(?) CROSS JOIN heads h ON log = value"
+    sql = "SELECT log, size, h.root FROM texts(?) CROSS JOIN heads h ON log = value"
     return {log: Head(*head) for log, *head in db.run(sql, (pack(logs),))}
 
 
 def put_head(db: Database, peer: int, log: str, head: Head) -> None:
-    db.add("INSERT OR REPLACE INTO heads", (log, peer, *head))
+    sql = """INSERT INTO heads {} ON CONFLICT (log) DO UPDATE
+             SET peer = excluded.peer, size = excluded.size, root = excluded.root"""
+    db.add(sql, (log, peer, *head))
 
 
 def keep(db: Database, peer: int, copy: Copy) -> bool:
@@ -63,14 +65,16 @@ def keep(db: Database, peer: int, copy: Copy) -> bool:
     if (row := db.one("SELECT id FROM engrams WHERE qnft = ?", (copy.id,))) is None:
         row = _add(db, log, author, copy)
     else:
-        sql = """UPDATE engrams SET visibility = ?1, decided = ?2, erased = 0
+        sql = """UPDATE engrams SET visibility = ?1, decided = ?2, erased = FALSE
                  WHERE id = ?3 AND (decided <= ?2 OR erased)"""
         db.run(sql, (copy.visibility, copy.head.size - 1, row))
-        sql = """UPDATE contents SET salt = ?, content = ?, erased = 0
+        sql = """UPDATE contents SET salt = ?, content = ?, erased = FALSE
                  WHERE log = ? AND seq = ? AND erased"""
         if db.run(sql, (copy.salt, copy.content, log, row)).rowcount:
             put_setting(db, "restored_copies", str(count_restored(db) + 1))
-    db.add("INSERT OR REPLACE INTO proofs", (None, row, copy.head.size, copy.digest, copy.proof))
+    proof = (row, copy.head.size, copy.digest)
+    db.run("DELETE FROM proofs WHERE (engram = ? AND size = ?) OR digest = ?", proof)
+    db.add("INSERT INTO proofs (engram, size, digest, lines) {}", (*proof, copy.proof))
     return True
 
 
@@ -83,15 +87,15 @@ def _add(db: Database, log: int, author: int, copy: Copy) -> int:
     # Its row stands for its position, which a peer that has forked could use twice.
     row, parents = db.new_row("engrams"), pack(copy.parent_chain)
     place = (row, copy.id, log, row, copy.time_ms, author, copy.visibility, "[]", parents)
-    db.add("INSERT INTO engrams", (*place, 0, 0, 0, 0, 0, 0, copy.head.size - 1, None))
-    db.add("INSERT INTO contents", (None, log, row, copy.salt, copy.content, 0))
+    db.add("INSERT INTO engrams {}", (*place, 0, 0, 0, 0, 0, 0, copy.head.size - 1, None))
+    engrams.put_content(db, log, row, copy.salt, copy.content)
     if copy.parent_chain:
         here = {each.id: each.row for each in engrams.crossed(db, copy.parent_chain)}
         for id in copy.parent_chain:
             table, link = (
                 ("parents", (row, here[id])) if id in here else ("awaited_parents", (id, row))
             )
-            db.add(f"INSERT INTO {table}", link)
+            db.add(f"INSERT INTO {table} {{}}", link)
     sql = "INSERT INTO parents SELECT child, ? FROM awaited_parents WHERE parent = ?"
     if db.run(sql, (row, copy.id)).rowcount:
         db.run("DELETE FROM awaited_parents WHERE parent = ?", (copy.id,))
@@ -101,7 +105,8 @@ def _add(db: Database, log: int, author: int, copy: Copy) -> int:
 def withdraw(db: Database, peer: int, id: str, seq: int, erased: bool) -> bool:
     """Whether the text is erased, now or by a delivery that may not have lived to scrub it."""
     sql = """INSERT INTO withdrawals VALUES (?, ?, ?, ?) ON CONFLICT (peer, engram) DO UPDATE
-             SET seq = max(seq, excluded.seq), erased = max(erased, excluded.erased)"""
+             SET seq = greatest(withdrawals.seq, excluded.seq),
+                 erased = withdrawals.erased OR excluded.erased"""
     db.run(sql, (peer, id, seq, erased))
     found = [each for each in engrams.by_id(db, [id]) if each.peer == peer]
     if found and erased:
@@ -123,7 +128,7 @@ def forget(db: Database, peer: int) -> None:
 
 def _erase(db: Database, doomed: list[engrams.Engram]) -> None:
     engrams.erase(db, doomed)
-    sql = "UPDATE engrams SET erased = 1 WHERE id IN (SELECT value FROM json_each(?))"
+    sql = "UPDATE engrams SET erased = TRUE WHERE id IN (SELECT value FROM numbers(?))"
     db.run(sql, (pack(each.row for each in doomed),))
 
 

@@ -20,7 +20,7 @@ class Retrieval(NamedTuple):
 def served_from_others(db: Database, tenant: str, after: int) -> list[tuple[int, int]]:
     """(seq, engram) of the other tenants' engrams that this tenant was served after an entry."""
     sql = """SELECT seq, engram FROM served WHERE is_foreign AND seq > ?
-             AND log = (SELECT id FROM logs WHERE qnft = ?) ORDER BY seq"""
+             AND log = (SELECT id FROM logs WHERE qnft = ?) ORDER BY seq, engram"""
     return db.run(sql, (after, tenant)).fetchall()
 
 
@@ -31,18 +31,19 @@ def served_to(db: Database, actor: int, before: int) -> list[tuple[int, int]]:
 
 
 def served_among(db: Database, actor: int, rows: Iterable[int]) -> set[int]:
-    sql = "SELECT engram FROM json_each(?) CROSS JOIN served ON actor = ? AND engram = value"
+    sql = "SELECT engram FROM numbers(?) CROSS JOIN served ON actor = ? AND engram = value"
     return {row for (row,) in db.run(sql, (pack(rows), actor))}
 
 
 def add_retrieval(db: Database, engram: Engram, step: str, actor: int, time_ms: int) -> None:
-    db.add("INSERT OR IGNORE INTO retrievals", (engram.log, engram.row, step, actor, time_ms))
+    sql = "INSERT INTO retrievals {} ON CONFLICT DO NOTHING"
+    db.add(sql, (engram.log, engram.row, step, actor, time_ms))
 
 
 def retrievals(db: Database, log: int) -> list[Retrieval]:
     sql = """SELECT e.qnft, l.name, l.qnft, a.name, a.qnft, r.step, r.time_ms FROM retrievals r
              CROSS JOIN engrams e ON e.id = r.engram CROSS JOIN actors a ON a.id = r.actor
-             CROSS JOIN logs l ON l.id = a.log WHERE r.log = ?"""
+             CROSS JOIN logs l ON l.id = a.log WHERE r.log = ? ORDER BY r.engram, r.step"""
     return [*map(Retrieval._make, db.run(sql, (log,)))]
 
 
@@ -55,7 +56,7 @@ def names_of(db: Database, tenant: str, agent: str) -> tuple[str, str]:
 
 
 def add_resemblance(db: Database, log: int, engram: int, original: int) -> None:
-    db.add("INSERT INTO resemblances", (log, engram, original))
+    db.add("INSERT INTO resemblances {}", (log, engram, original))
 
 
 def resemblances(db: Database, log: int) -> list[tuple[int, str]]:
@@ -67,5 +68,5 @@ def resemblances(db: Database, log: int) -> list[tuple[int, str]]:
 
 def claim_late_notice(db: Database, engram: Engram, by_log: int) -> bool:
     """True for that tenant's first citation since the engram was withdrawn."""
-    sql = "INSERT OR IGNORE INTO late_notices VALUES (?, ?, ?)"
+    sql = "INSERT INTO late_notices VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
     return db.run(sql, (engram.row, by_log, engram.decided)).rowcount == 1

@@ -1,12 +1,40 @@
-"""What the store asks of a database. sqlite/ answers it."""
+"""What the store asks of a database. sqlite/ and postgres/ answer it.
+
+A query is written once, in the SQL that both have, with these additions:
+
+  ? and ?1               a parameter
+  numbers(?), texts(?)   a table of one column, `value`, from a list that `pack` made
+  CROSS JOIN ... ON      a join that goes through its left side and looks up its right
+  greatest, zeroblob     as in PostgreSQL and in SQLite
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import lru_cache
 from hashlib import sha256
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import msgspec
+
+from engramgate.substrate.errors import StoreError
+
+PATIENCE_S = 60
+BEING_MOVED = "is already being moved to another embedder or place"
+CLOSED = "closed"  # the setting that says why a store takes no writes, during a move and after
+
+# A transaction takes its locks in this order, so that no two wait for each other.
+Lock = Literal[
+    "opening",  # of the store
+    "tokens",  # of its servers
+    "peers",  # their list, and the copies of their engrams
+    "citing",  # shared by those who cite a tenant; its export waits for them
+    "name",  # of a tenant that is being founded
+    "log",  # one writer at a time
+    "mirror",  # an audience's collection on a Chroma server
+    "readers",  # shared by those who are served a tenant's engrams; a withdrawal waits for them
+    "audience",  # a public one, while its changes are numbered
+    "requests",  # only ever tried
+]
 
 _encode = msgspec.json.Encoder().encode
 
@@ -17,31 +45,63 @@ class Rows(Protocol):
     def __iter__(self) -> Iterator[Any]: ...
     def fetchone(self) -> Any: ...
     def fetchall(self) -> list[Any]: ...
-    def close(self) -> None: ...
+
+
+class Interrupted(StoreError):
+    """The transaction broke off, and may be run again. `in_doubt`: it may have committed."""
+
+    in_doubt = False
 
 
 class Database(Protocol):
     """Threads may share it. Queries run inside `transaction`, and faults are `StoreError`s."""
 
-    def transaction(self, *, write: bool = True) -> AbstractContextManager[None]: ...
+    @property
+    def serial(self) -> bool:
+        """Whether a transaction that writes keeps all others out, so that locks do nothing."""
+
+    @property
+    def epoch(self) -> object:
+        """Changes when the database may have gone back in time, as after a failover."""
+
+    def transaction(
+        self, *, write: bool = True, alone: bool = False, queue: str = ""
+    ) -> AbstractContextManager[None]:
+        """One that only reads sees one moment. One that writes sees each commit as it comes.
+
+        `alone` keeps every other writer out. Those of one `queue` wait in this process.
+        """
+
+    def lock(self, kind: Lock, keys: Iterable[object] = ("",), *, shared: bool = False) -> None:
+        """Until the transaction ends. The wait may come only with the next query."""
+
+    def try_lock(self, kind: Lock, key: object = "") -> bool: ...
+    def now_ms(self) -> int:
+        """By one clock for all of the store's processes."""
+
     def run(self, sql: str, parameters: Sequence[Any] = ()) -> Rows: ...
     def one(self, sql: str, parameters: Sequence[Any] = ()) -> Any:
         """The first column of the first row, or None."""
 
     def add(self, insert: str, row: Sequence[Any]) -> None:
-        """`insert` stops short of VALUES. Rows are sent together, before the next query."""
+        """`insert` has {} for its VALUES. Rows are sent together, before the next query."""
 
     def new_row(self, table: str) -> int:
         """An id for a row that this transaction will add."""
 
-    def alone(self) -> AbstractContextManager[object]:
-        """Keeps this process's other threads out, over several transactions."""
+    def skip_ids(self, table: str) -> None:
+        """After rows were added with ids from another database."""
 
     def turn(self, actor: str, *, take: bool) -> AbstractContextManager[None]:
         """Waits while any process has this agent's turn to sign. With `take`, then holds it."""
 
     def scrub(self) -> None:
-        """Clears what was just erased from the database's journal."""
+        """Clears what was just erased from the database's journal, where that can be done."""
+
+    def vacuum(self) -> None:
+        """Writes anew the files that erased texts were in."""
+
+    def close(self) -> None: ...
 
 
 def pack(items: Iterable[str | int]) -> str:
@@ -65,4 +125,5 @@ def setting(db: Database, name: str) -> str | None:
 
 def put_setting(db: Database, name: str, value: str) -> None:
     if setting(db, name) != value:
-        db.run("INSERT OR REPLACE INTO settings VALUES (?, ?)", (name, value))
+        sql = "INSERT INTO settings VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET value = ?2"
+        db.run(sql, (name, value))

@@ -1,26 +1,28 @@
 """Queries over engrams, across tenants. They authorise nothing: their callers do."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from engramgate.substrate.log.contents import EngramContent, stored_engram
 from engramgate.substrate.log.visibility import STRANGER, Actor, Label, may_read
 from engramgate.substrate.storage.database import Database, hashed, pack, unpack
 
-SELECT = """
+_SELECT = """
     SELECT e.id, e.qnft, e.seq, e.time_ms, l.name, a.name, l.opted_in, e.parent_chain, c.content,
            l.qnft, a.qnft, e.visibility, e.roles, e.no_read, e.author_only,
            e.superseded, e.permanent, e.held, e.log,
-           iif(e.visibility = 'network-public', max(e.decided, l.decided), e.decided), l.peer
-    FROM {} JOIN logs l ON l.id = e.log JOIN actors a ON a.id = e.author
+           {decided}, l.peer
+    FROM {rows} JOIN logs l ON l.id = e.log JOIN actors a ON a.id = e.author
     LEFT JOIN contents c ON c.log = e.log AND c.seq = e.seq AND NOT c.erased """
-_BY_ROW = SELECT.format("json_each(?) CROSS JOIN engrams e ON e.id = value")
-_BY_QNFT = SELECT.format("json_each(?) CROSS JOIN engrams e ON e.qnft = value")
-_OF_TENANT = SELECT.format("engrams e") + "WHERE e.log = ? AND e.id > ? ORDER BY e.id"
+_DECIDED = """CASE e.visibility WHEN 'network-public' THEN greatest(e.decided, l.decided)
+              ELSE e.decided END"""
+_BY_ROW = _SELECT.format(decided=_DECIDED, rows="numbers(?) CROSS JOIN engrams e ON e.id = value")
+_BY_QNFT = _SELECT.format(decided=_DECIDED, rows="texts(?) CROSS JOIN engrams e ON e.qnft = value")
+_FIRST_PAGE, _PAGE = 16, 256
 # Overwritten in place. A DELETE makes SQLite move rows between pages, which leaves copies of them
 # in the gaps, where `secure_delete` does not reach when their own turn comes.
-_BLANK = """UPDATE contents SET erased = 1, salt = zeroblob(32), content = zeroblob(length(content))
-            WHERE """
+_BLANK = """UPDATE contents
+            SET erased = TRUE, salt = zeroblob(32), content = zeroblob(length(content)) WHERE """
 
 
 class Engram(NamedTuple):
@@ -72,34 +74,60 @@ def _engram(found: tuple[Any, ...]) -> Engram:
 
 
 def by_row(db: Database, rows: Iterable[int]) -> list[Engram]:
-    return [_engram(found) for found in db.run(_BY_ROW, (pack(rows),))]
+    return _in_order(db, _BY_ROW, [*rows], 0)
 
 
 def by_id(db: Database, ids: Iterable[str]) -> list[Engram]:
-    return [_engram(found) for found in db.run(_BY_QNFT, (pack(ids),))]
+    return _in_order(db, _BY_QNFT, [*ids], 1)
+
+
+def _in_order(db: Database, sql: str, keys: Sequence[int | str], column: int) -> list[Engram]:
+    found = {each[column]: each for each in db.run(sql, (pack(keys),))} if keys else {}
+    return [_engram(found[key]) for key in keys if key in found]
+
+
+def keep_steady(db: Database, served: Sequence[Engram]) -> bool:
+    """Keeps their owners from withdrawing them until this commits. False if it is too late."""
+    if db.serial or not served:
+        return True
+    db.lock("readers", {each.log for each in served}, shared=True)
+    sql = f"""SELECT e.id, {_DECIDED} FROM numbers(?) CROSS JOIN engrams e ON e.id = value
+              JOIN logs l ON l.id = e.log WHERE NOT e.erased"""
+    decided = {each.row: each.decided for each in served}
+    return dict(db.run(sql, (pack(decided),))) == decided
+
+
+def has_public(db: Database, ids: Iterable[str]) -> bool:
+    sql = """SELECT 1 FROM texts(?) CROSS JOIN engrams e ON e.qnft = value
+             WHERE visibility IN ('network-public', 'world-public') LIMIT 1"""
+    return bool(db.one(sql, (pack(ids),)))
 
 
 def salts(db: Database, rows: Iterable[int]) -> dict[int, bytes]:
-    sql = """SELECT e.id, salt FROM json_each(?) CROSS JOIN engrams e ON e.id = value
+    sql = """SELECT e.id, salt FROM numbers(?) CROSS JOIN engrams e ON e.id = value
              CROSS JOIN contents USING (log, seq)"""
     return dict(db.run(sql, (pack(rows),)))
 
 
 def of_tenant(db: Database, log: int, after_row: int = 0) -> Iterator[Engram]:
-    return stream(db, _OF_TENANT, log, after_row)
+    return stream(db, "SELECT id FROM engrams WHERE log = ? AND id > ? ORDER BY id", log, after_row)
 
 
 def stream(db: Database, sql: str, *parameters: object) -> Iterator[Engram]:
-    cursor = db.run(sql, parameters)
-    try:
-        yield from map(_engram, cursor)
-    finally:
-        cursor.close()
+    """The engrams whose rows `sql` selects, in growing pages, as few callers want them all."""
+    done, wanted = 0, _FIRST_PAGE
+    while True:
+        rows = [row for (row,) in db.run(f"{sql} LIMIT ? OFFSET ?", (*parameters, wanted, done))]
+        for start in range(0, len(rows), _PAGE):
+            yield from by_row(db, rows[start : start + _PAGE])
+        if len(rows) < wanted:
+            return
+        done, wanted = done + wanted, 4 * wanted
 
 
 def of_classes(db: Database, log: int, classes: Iterable[str]) -> list[Engram]:
     sql = """SELECT id FROM engrams WHERE log = ? AND NOT erased
-             AND visibility IN (SELECT value FROM json_each(?))"""
+             AND visibility IN (SELECT value FROM texts(?)) ORDER BY id"""
     return by_row(db, [row for (row,) in db.run(sql, (log, pack(classes)))])
 
 
@@ -112,7 +140,7 @@ def crossed(db: Database, ids: Iterable[str]) -> list[Engram]:
 def ancestors(db: Database, rows: Iterable[int]) -> set[int]:
     """These engrams and all that they descend from."""
     sql = """WITH RECURSIVE found(id) AS (
-                 SELECT value FROM json_each(?)
+                 SELECT value FROM numbers(?)
                  UNION SELECT parent FROM parents JOIN found ON child = found.id)
              SELECT id FROM found"""
     return {row for (row,) in db.run(sql, (pack(rows),))}
@@ -129,16 +157,18 @@ def in_order_of_publication(db: Database) -> list[int]:
 def source_links(db: Database, rows: Iterable[int]) -> list[tuple[int, int]]:
     """(engram, what it cites or resembles), from these engrams back to their first sources."""
     sql = """WITH RECURSIVE links(child, source) AS (
-                 SELECT NULL, value FROM json_each(?)
-                 UNION SELECT p.child, parent FROM links CROSS JOIN parents p ON p.child = source
-                 UNION SELECT r.engram, original FROM links CROSS JOIN engrams e ON e.id = source
-                       CROSS JOIN resemblances r ON r.log = e.log AND r.engram = e.id)
-             SELECT * FROM links WHERE child IS NOT NULL ORDER BY child"""
+                 SELECT CAST(NULL AS BIGINT), value FROM numbers(?)
+                 UNION SELECT e.id, coalesce(p.parent, r.original) FROM links
+                 CROSS JOIN engrams e ON e.id = source
+                 CROSS JOIN (SELECT TRUE AS cites UNION ALL SELECT FALSE) kind ON TRUE
+                 LEFT JOIN parents p ON cites AND p.child = e.id
+                 LEFT JOIN resemblances r ON NOT cites AND r.log = e.log AND r.engram = e.id)
+             SELECT * FROM links WHERE child IS NOT NULL AND source IS NOT NULL ORDER BY child"""
     return db.run(sql, (pack(rows),)).fetchall()
 
 
 def written_before(db: Database, log: int, seq: int) -> list[int]:
-    sql = "SELECT id FROM engrams WHERE log = ? AND seq < ? AND NOT erased"
+    sql = "SELECT id FROM engrams WHERE log = ? AND seq < ? AND NOT erased ORDER BY id"
     return [row for (row,) in db.run(sql, (log, seq))]
 
 
@@ -147,14 +177,19 @@ def held(db: Database, log: int) -> list[Engram]:
     return by_row(db, sorted(row for (row,) in db.run(sql, (log,))))
 
 
+def put_content(db: Database, log: int, seq: int, salt: bytes, content: bytes) -> None:
+    sql = "INSERT INTO contents (log, seq, salt, content, erased) {}"
+    db.add(sql, (log, seq, salt, content, False))
+
+
 def put_tags(db: Database, engram: int, tags: Iterable[str]) -> None:
     for tag in tags:
-        db.add("INSERT OR IGNORE INTO tags", (engram, hashed(tag)))
+        db.add("INSERT INTO tags {} ON CONFLICT DO NOTHING", (engram, hashed(tag)))
 
 
 def erase(db: Database, doomed: Iterable[Engram]) -> None:
     rows = (pack(each.row for each in doomed),)
-    among = "IN (SELECT value FROM json_each(?))"
+    among = "IN (SELECT value FROM numbers(?))"
     db.run(f"{_BLANK} (log, seq) IN (SELECT log, seq FROM engrams WHERE id {among})", rows)
     db.run(f"DELETE FROM vectors WHERE space IN (SELECT id FROM spaces) AND engram {among}", rows)
     db.run(f"DELETE FROM facts WHERE engram {among}", rows)
@@ -162,7 +197,7 @@ def erase(db: Database, doomed: Iterable[Engram]) -> None:
 
 
 def steps_among(db: Database, log: int, ids: Iterable[str]) -> set[str]:
-    sql = """SELECT s.qnft FROM json_each(?) CROSS JOIN steps s ON s.qnft = value
+    sql = """SELECT s.qnft FROM texts(?) CROSS JOIN steps s ON s.qnft = value
              CROSS JOIN actors a ON a.id = s.actor WHERE a.log = ?"""
     return {step for (step,) in db.run(sql, (pack(ids), log))}
 

@@ -6,9 +6,7 @@ from engramgate.substrate.storage import engrams
 from engramgate.substrate.storage.database import Database, hashed
 from engramgate.substrate.storage.engrams import Engram
 
-_FACTS = (
-    engrams.SELECT.format("facts f CROSS JOIN engrams e ON e.id = f.engram") + "WHERE f.log = ? "
-)
+_FACTS = "SELECT engram FROM facts f WHERE f.log = ? "
 EVERYONE = 0
 
 
@@ -25,7 +23,7 @@ def make_findable(
 
 
 def supersede(db: Database, engram: int) -> None:
-    db.run("UPDATE engrams SET superseded = 1 WHERE id = ?", (engram,))
+    db.run("UPDATE engrams SET superseded = TRUE WHERE id = ?", (engram,))
     db.run("UPDATE facts SET scope = NULL, loads_for = NULL WHERE engram = ?", (engram,))
 
 
@@ -35,7 +33,8 @@ def versions(db: Database, log: int, key: str) -> Iterator[Engram]:
 
 
 def current(db: Database, log: int, key: str) -> Engram | None:
-    newest = next(versions(db, log, key), None)
+    newest = db.one(_FACTS + "AND key = ? ORDER BY engram DESC LIMIT 1", (log, hashed(key)))
+    newest = engrams.by_row(db, [newest])[0] if newest else None
     return None if newest is None or newest.superseded else newest
 
 

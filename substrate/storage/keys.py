@@ -33,7 +33,9 @@ class KeyRing:
         if (identity := setting(db, "operator")) is None:
             if not path.exists():
                 KeyFile(Key.generate(entropy)).save(path)
-            put_setting(db, "operator", identity := KeyFile.load(path).key.public)
+            if (saved := KeyFile.load(path)).tenant is not None:
+                raise InputError(f"{path} holds an agent's key, not an operator's")
+            put_setting(db, "operator", identity := saved.key.public)
         self.identity: str = identity
         self._known: tuple[str, Signatory] | None = None
         self.current()
@@ -51,7 +53,10 @@ class KeyRing:
         if (found := self._waiting()) is None or found.public != key.public.hex():
             found = KeyFile.load(self._path).key
         if found.public != key.public.hex():
-            raise StoreError(f"{self._path} is not the key that this store's logs name")
+            raise StoreError(
+                f"{self._path} is not the key that this store's logs name; "
+                "if the key was rotated on another host, copy its key file here"
+            )
         return found
 
     def _waiting(self) -> Key | None:
@@ -76,5 +81,7 @@ class KeyRing:
                 self._next.replace(self._path)
             else:
                 self._next.unlink()
+        except FileNotFoundError:
+            pass  # another process was first
         except OSError as error:
             raise StoreError(f"cannot replace {self._path}: {error.strerror}") from None

@@ -1,6 +1,6 @@
 """A tenant's log in the database: its entries, and the state that rules.py keeps of it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from engramgate.substrate.log import merkle
@@ -11,6 +11,7 @@ from engramgate.substrate.storage import engrams
 from engramgate.substrate.storage.database import Database, pack, unpack
 from engramgate.substrate.storage.engrams import Engram
 
+# "log + 0" keeps PostgreSQL off the index by log, which looks as good while a table is small.
 _LOGS = "SELECT id, qnft, name, opted_in FROM logs WHERE peer IS NULL "
 _ACTORS = """
     SELECT id, qnft, name, cause, key, tier, roles, may_publish,
@@ -66,10 +67,10 @@ def next_counter(db: Database, tenant: str, actor: str) -> int:
 class StoredLog:
     """Lives for one transaction, so what it remembers is never stale."""
 
-    def __init__(self, db: Database, tenant: Tenant, now_ms: int = 0) -> None:
+    def __init__(self, db: Database, tenant: Tenant, now_ms: Callable[[], int] = int) -> None:
         self._db = db
         self.row, self.tenant, self.name, self.opted_in = tenant
-        self.now_ms = now_ms
+        self._now_ms = now_ms
         last = db.run(
             "SELECT seq, subtrees FROM entries WHERE log = ? ORDER BY seq DESC LIMIT 1", (self.row,)
         ).fetchone()
@@ -88,8 +89,8 @@ class StoredLog:
 
     def append(self, leaf: bytes, actor: Actor) -> None:
         subtrees = b"".join(merkle.completed_by(self.size, merkle.leaf_hash(leaf), self.node))
-        entry = (None, self.row, self.size, self.actor_row(actor), actor.n, subtrees, leaf)
-        self._db.add("INSERT INTO entries", entry)
+        entry = (self.row, self.size, self.actor_row(actor), actor.n, subtrees, leaf)
+        self._db.add("INSERT INTO entries (log, seq, actor, n, subtrees, leaf) {}", entry)
         self._subtrees[self.size] = subtrees
         self.size += 1
         self.head = subtrees[:32].hex()
@@ -110,20 +111,25 @@ class StoredLog:
         leaf: bytes | None = self._db.one(sql, (self.actor_row(actor), n))
         return leaf
 
+    def confirm(self) -> None:
+        """Makes this commit wait for the standby, and so for an earlier one that did not."""
+        if not self._db.serial:
+            self._db.run("UPDATE logs SET decided = decided WHERE id = ?", (self.row,))
+
     def put_content(self, seq: int, salt: bytes, content: bytes) -> None:
-        self._db.add("INSERT INTO contents", (None, self.row, seq, salt, content, 0))
+        engrams.put_content(self._db, self.row, seq, salt, content)
 
     def mark_notice(self, seq: int) -> None:
-        self._db.add("INSERT INTO notices", (self.row, seq))
+        self._db.add("INSERT INTO notices {}", (self.row, seq))
 
     def mark_decision(self, subject: str, seq: int) -> None:
         """`subject` is an agent that got a key, an engram that changed class, or a policy's name.
 
         It is empty for opting in or out.
         """
-        self._db.add("INSERT INTO decisions", (self.row, subject, seq))
+        self._db.add("INSERT INTO decisions {}", (self.row, subject, seq))
         if subject:
-            sql = "UPDATE engrams SET decided = ? WHERE qnft = ? AND log = ?"
+            sql = "UPDATE engrams SET decided = ? WHERE qnft = ? AND log + 0 = ?"
             self._db.run(sql, (seq, subject, self.row))
         else:
             self._db.run("UPDATE logs SET decided = ? WHERE id = ?", (seq, self.row))
@@ -163,18 +169,19 @@ class StoredLog:
         number, qnft, name, cause, key, tier, roles, may_publish, n = row
         self._actor_rows[qnft] = number
         actor = Actor(
-            qnft, self.tenant, name, cause, key, tier, unpack(roles), bool(may_publish), n
+            qnft, self.tenant, name, cause.decode(), key, tier, unpack(roles), bool(may_publish), n
         )
         return self._actors.setdefault(qnft, actor)
 
     def put_actor(self, actor: Actor) -> None:
         rights = (actor.key, actor.tier, pack(actor.roles), actor.may_publish)
         self._actor_rows[actor.qnft] = self._db.one(
-            """INSERT INTO actors VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)
+            """INSERT INTO actors (log, qnft, name, cause, key, tier, roles, may_publish)
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?)
                ON CONFLICT (log, qnft) DO UPDATE SET key = excluded.key, tier = excluded.tier,
                    roles = excluded.roles, may_publish = excluded.may_publish
                RETURNING id""",
-            (self.row, actor.qnft, actor.name, actor.cause, *rights),
+            (self.row, actor.qnft, actor.name, actor.cause.encode(), *rights),
         )
         self._actors[actor.qnft] = actor
 
@@ -182,17 +189,17 @@ class StoredLog:
         self._actors[actor.qnft] = actor  # `append` stores the counter
 
     def claim_key(self, key: str) -> bool:
-        sql = "INSERT OR IGNORE INTO keys VALUES (?, ?, ?)"
+        sql = "INSERT INTO keys VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
         return self._db.run(sql, (self.row, key, self.size)).rowcount == 1
 
     def claim_notice(self, by_log: str, by_engram: str) -> bool:
-        sql = "INSERT OR IGNORE INTO told VALUES (?, ?, ?)"
+        sql = "INSERT INTO told VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
         return self._db.run(sql, (self.row, by_log, by_engram)).rowcount == 1
 
     def federated(self) -> list[str]:
         """The first keys of the operators that the tenant consents to share with."""
         if self._federated is None:
-            sql = "SELECT name FROM policies WHERE log = ? AND name LIKE ?"
+            sql = "SELECT name FROM policies WHERE log = ? AND name LIKE ? ORDER BY name"
             names = self._db.run(sql, (self.row, f"{PEER}%"))
             self._federated = [name.removeprefix(PEER) for (name,) in names]
         return self._federated
@@ -213,11 +220,12 @@ class StoredLog:
             self._db.run("INSERT INTO policies VALUES (?, ?, ?)", (self.row, name, value))
 
     def has_holds(self) -> bool:
-        return bool(self._db.one("SELECT 1 FROM engrams WHERE log = ? AND held", (self.row,)))
+        sql = "SELECT 1 FROM engrams WHERE log = ? AND held LIMIT 1"
+        return bool(self._db.one(sql, (self.row,)))
 
     def erase_all(self) -> None:
         self._standings.clear()
-        self._db.run("UPDATE engrams SET erased = 1 WHERE log = ?", (self.row,))
+        self._db.run("UPDATE engrams SET erased = TRUE WHERE log = ?", (self.row,))
 
     def roles(self, seal: str) -> tuple[str, ...] | None:
         if seal not in self._roles:
@@ -227,7 +235,7 @@ class StoredLog:
         return self._roles.get(seal)
 
     def put_roles(self, seal: str, names: tuple[str, ...]) -> None:
-        self._db.add("INSERT INTO roles", (self.row, seal, pack(names)))
+        self._db.add("INSERT INTO roles {}", (self.row, seal, pack(names)))
 
     # Steps, engrams and what was served
 
@@ -242,7 +250,9 @@ class StoredLog:
         if standing.erased:
             engrams.erase_step(self._db, self.row, step)
         else:
-            self._db.add("INSERT INTO steps", (step, self._actor_rows[standing.owner], self.size))
+            self._db.add(
+                "INSERT INTO steps {}", (step, self._actor_rows[standing.owner], self.size)
+            )
 
     def wrote_what_is_held(self, step: str) -> bool:
         sql = "SELECT 1 FROM engrams WHERE log = ? AND step = ? AND held"
@@ -266,7 +276,8 @@ class StoredLog:
         row = self._db.run(
             """SELECT a.qnft, e.visibility, e.roles, e.no_read, e.author_only,
                       e.erased, e.permanent, e.held
-               FROM engrams e JOIN actors a ON a.id = e.author WHERE e.qnft = ? AND e.log = ?""",
+               FROM engrams e JOIN actors a ON a.id = e.author
+               WHERE e.qnft = ? AND e.log + 0 = ?""",
             (engram, self.row),
         ).fetchone()
         if row is None:
@@ -278,16 +289,17 @@ class StoredLog:
     def add_engram(self, engram: str, standing: Standing, body: WriteBody) -> None:
         label, parents = standing.label, body.parent_chain
         self.engram_rows[engram] = row = self._db.new_row("engrams")
-        place = (row, engram, self.row, self.size, self.now_ms, self._actor_rows[label.author])
+        place = (row, engram, self.row, self.size, self._now_ms(), self._actor_rows[label.author])
         lists = (pack(label.roles), pack(parents)) if label.roles or parents else ("[]", "[]")
         guards = (label.no_read, label.author_only, standing.permanent, 0, 0, 0)
         self._db.add(
-            "INSERT INTO engrams", (*place, label.visibility, *lists, *guards, self.size, body.step)
+            "INSERT INTO engrams {}",
+            (*place, label.visibility, *lists, *guards, self.size, body.step),
         )
         if parents:
             self._db.run(
                 """INSERT INTO parents
-                   SELECT ?, e.id FROM json_each(?) CROSS JOIN engrams e ON e.qnft = value""",
+                   SELECT ?, e.id FROM texts(?) CROSS JOIN engrams e ON e.qnft = value""",
                 (row, lists[1]),
             )
 
@@ -311,7 +323,8 @@ class StoredLog:
 
     def put_served(self, actor: Actor, read: Leaf) -> None:
         reader, sizes = self.actor_row(actor), read.size_by_owner()
+        sql = "INSERT INTO served {} ON CONFLICT DO NOTHING"
         for owner, ids in (read.served or {}).items():
             rest = (self.row, self.size, owner != self.tenant, sizes.get(owner, 0))
             for id in ids:
-                self._db.add("INSERT OR IGNORE INTO served", (reader, self.engram_rows[id], *rest))
+                self._db.add(sql, (reader, self.engram_rows[id], *rest))

@@ -8,21 +8,23 @@ from engramgate.substrate.storage.database import Database, pack
 
 
 def post(db: Database, peer: int, message: Message) -> None:
-    db.add("INSERT INTO outbox", (None, peer, canonical_record(message)))
+    db.add("INSERT INTO outbox (peer, message) {}", (peer, canonical_record(message)))
 
 
 def waiting(db: Database) -> dict[int, int]:
     """How many messages, by peer."""
-    return dict(db.run("SELECT peer, count(*) FROM outbox GROUP BY peer"))
+    return dict(db.run("SELECT peer, count(*) FROM outbox GROUP BY peer ORDER BY peer"))
 
 
-def page(db: Database, peer: int, after: int, limit: int) -> list[tuple[int, bytes]]:
-    sql = "SELECT id, message FROM outbox WHERE peer = ? AND id > ? ORDER BY id LIMIT ?"
-    return db.run(sql, (peer, after, limit)).fetchall()
+def page(db: Database, peer: int, but: Iterable[int], limit: int) -> list[tuple[int, bytes]]:
+    """Always from the start, as a message may commit after one with a higher id."""
+    sql = """SELECT id, message FROM outbox
+             WHERE peer = ? AND id NOT IN (SELECT value FROM numbers(?)) ORDER BY id LIMIT ?"""
+    return db.run(sql, (peer, pack(but), limit)).fetchall()
 
 
 def remove(db: Database, rows: Iterable[int]) -> None:
-    db.run("DELETE FROM outbox WHERE id IN (SELECT value FROM json_each(?))", (pack(rows),))
+    db.run("DELETE FROM outbox WHERE id IN (SELECT value FROM numbers(?))", (pack(rows),))
 
 
 def drop(db: Database, peer: int) -> None:
@@ -31,16 +33,17 @@ def drop(db: Database, peer: int) -> None:
 
 def mark_sent(db: Database, peer: int, engrams: Iterable[int], *, is_open: bool) -> None:
     """`is_open` is what that peer believes."""
-    sql = """INSERT INTO sent SELECT value, ?, ? FROM json_each(?) WHERE true
+    sql = """INSERT INTO sent SELECT value, ?, ? FROM numbers(?) WHERE true
              ON CONFLICT (engram, peer) DO UPDATE SET is_open = excluded.is_open
-             WHERE is_open != excluded.is_open"""
-    db.run(sql, (peer, is_open, pack(engrams)))
+             WHERE sent.is_open != excluded.is_open"""
+    db.run(sql, (peer, is_open, pack(sorted(engrams))))  # rows are locked in this order
 
 
 def holders(db: Database, engrams: Iterable[int]) -> list[tuple[int, int, str, bool]]:
     """(engram, peer, its first key, whether it believes the engram open)."""
-    sql = """SELECT engram, peer, p.key, is_open FROM json_each(?) j
-             CROSS JOIN sent ON engram = j.value CROSS JOIN peers p ON p.id = peer"""
+    sql = """SELECT engram, peer, p.key, is_open FROM numbers(?) j
+             CROSS JOIN sent ON engram = j.value CROSS JOIN peers p ON p.id = peer
+             ORDER BY engram, peer"""
     return db.run(sql, (pack(engrams),)).fetchall()
 
 
@@ -56,5 +59,7 @@ def was_asked(db: Database, time_ms: int, digest: bytes) -> bool:
 
 
 def claim_request(db: Database, time_ms: int, digest: bytes, forget_before_ms: int) -> bool:
-    db.run("DELETE FROM requests WHERE time_ms < ?", (forget_before_ms,))
-    return db.run("INSERT OR IGNORE INTO requests VALUES (?, ?)", (time_ms, digest)).rowcount == 1
+    if db.try_lock("requests"):
+        db.run("DELETE FROM requests WHERE time_ms < ?", (forget_before_ms,))
+    sql = "INSERT INTO requests VALUES (?, ?) ON CONFLICT DO NOTHING"
+    return db.run(sql, (time_ms, digest)).rowcount == 1

@@ -50,7 +50,8 @@ def named(db: Database, name: str) -> KnownPeer | None:
 
 
 def put(db: Database, key: str, name: str, url: str, timeout: float) -> None:
-    sql = """INSERT INTO peers VALUES (NULL, ?, ?, ?, ?, '[]') ON CONFLICT (key) DO UPDATE
+    sql = """INSERT INTO peers (key, name, url, timeout, successors) VALUES (?, ?, ?, ?, '[]')
+             ON CONFLICT (key) DO UPDATE
              SET name = excluded.name, url = excluded.url, timeout = excluded.timeout"""
     db.run(sql, (key, name, url, timeout))
 
@@ -61,6 +62,7 @@ def unlist(db: Database, peer: int) -> None:
 
 def follow(db: Database, peer: int, line: Line) -> None:
     """Refuses a line that does not extend the one that is stored by now."""
+    db.lock("peers")
     line = by_row(db, peer).line.followed_to(line.successors)
     db.run("UPDATE peers SET successors = ? WHERE id = ?", (pack_successors(line), peer))
 
@@ -69,8 +71,11 @@ def put_agent(
     db: Database, peer: int, tenant: str, tenant_qnft: str, agent: str, agent_qnft: str
 ) -> tuple[int, int]:
     """The rows of that log and that actor. A QNFT fixes the name, so none is ever changed."""
-    db.run("INSERT OR IGNORE INTO logs VALUES (NULL, ?, ?, 1, 0, ?)", (tenant_qnft, tenant, peer))
+    sql = """INSERT INTO logs (qnft, name, opted_in, peer) VALUES (?, ?, TRUE, ?)
+             ON CONFLICT DO NOTHING"""
+    db.run(sql, (tenant_qnft, tenant, peer))
     log = db.one("SELECT id FROM logs WHERE qnft = ?", (tenant_qnft,))
-    sql = "INSERT OR IGNORE INTO actors VALUES (NULL, ?, ?, ?, '', NULL, 'member', '[]', 0)"
-    db.run(sql, (log, agent_qnft, agent))
+    sql = """INSERT INTO actors (log, qnft, name, cause, tier, roles, may_publish)
+             VALUES (?, ?, ?, ?, 'member', '[]', FALSE) ON CONFLICT DO NOTHING"""
+    db.run(sql, (log, agent_qnft, agent, b""))
     return log, db.one("SELECT id FROM actors WHERE log = ? AND qnft = ?", (log, agent_qnft))

@@ -32,9 +32,8 @@ def size_of(db: Database, space: Space) -> int:
     return int(db.one("SELECT count(*) FROM vectors WHERE space = ?", (space.row,)))
 
 
-def not_yet_in(db: Database, new: Space, old: Space, limit: int) -> list[int]:
-    """Vectors are moved in order, so the highest engram in `new` marks how far that has come."""
-    sql = """SELECT engram FROM vectors WHERE space = ? AND engram > (
-                 SELECT coalesce(max(engram), 0) FROM vectors WHERE space = ?)
+def not_yet_in(db: Database, new: Space, old: Space, after: int, limit: int) -> list[int]:
+    sql = """SELECT engram FROM vectors v WHERE space = ? AND engram > ?
+             AND NOT EXISTS (SELECT 1 FROM vectors WHERE space = ? AND engram = v.engram)
              ORDER BY engram LIMIT ?"""
-    return [engram for (engram,) in db.run(sql, (old.row, new.row, limit))]
+    return [engram for (engram,) in db.run(sql, (old.row, after, new.row, limit))]

@@ -8,11 +8,13 @@ _HOUR_MS = 3_600_000
 
 def listed(db: Database) -> dict[WitnessKey, str]:
     """Each one's URL."""
-    return {WitnessKey.parse(vkey): url for vkey, url in db.run("SELECT * FROM witnesses")}
+    found = db.run("SELECT * FROM witnesses ORDER BY vkey")
+    return {WitnessKey.parse(vkey): url for vkey, url in found}
 
 
 def put(db: Database, witness: WitnessKey, url: str) -> None:
-    db.run("INSERT OR REPLACE INTO witnesses VALUES (?, ?)", (str(witness), url))
+    sql = "INSERT INTO witnesses VALUES (?1, ?2) ON CONFLICT (vkey) DO UPDATE SET url = ?2"
+    db.run(sql, (str(witness), url))
 
 
 def remove(db: Database, witness: WitnessKey) -> None:
@@ -26,7 +28,8 @@ def cosigned_size(db: Database, log: int, witness: WitnessKey) -> int:
 
 def keep(db: Database, log: int, checkpoint: str, cosignature: Cosignature) -> None:
     sql = """INSERT INTO cosignatures VALUES (?, ?, ?, ?, ?) ON CONFLICT (log, witness, hour)
-             DO UPDATE SET size = excluded.size, note = excluded.note WHERE excluded.size > size"""
+             DO UPDATE SET size = excluded.size, note = excluded.note
+             WHERE excluded.size > cosignatures.size"""
     witness, size, time_ms, line = cosignature
     db.run(sql, (log, str(witness), time_ms // _HOUR_MS, size, checkpoint + line))
 

@@ -3,6 +3,7 @@
 import builtins
 import re
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 
@@ -97,20 +98,26 @@ class Witnesses:
     def _cosign_all(self, key: WitnessKey, url: str) -> builtins.list[Failure]:
         with self._db.transaction(write=False):
             behind = self._behind(key)
-        failures = []
+        failures, reading = [], partial(self._db.transaction, write=False)
         for tenant in behind:
-            failures += self._snapshot(tenant, {key: url}, with_earlier=False)[1]
+            failures += self._snapshot(tenant, reading, {key: url})[1]
             if failures and failures[-1].kind == "unreachable":
                 break
         return failures
 
     def _snapshot(
-        self, tenant: str, asked: dict[WitnessKey, str] | None = None, *, with_earlier: bool = True
+        self,
+        tenant: str,
+        moment: Callable[[], AbstractContextManager[None]],
+        asked: dict[WitnessKey, str] | None = None,
     ) -> tuple[Snapshot, builtins.list[Failure]]:
-        """The log as it stands, cosigned by those who will. By default all are asked."""
-        db, size = self._db, 0
+        """The log in the transaction `moment`, cosigned by those who will.
+
+        Unless some are `asked`, all are, and their earlier cosignatures come with it.
+        """
+        db, size, with_earlier = self._db, 0, asked is None
         for _ in range(_ATTEMPTS):
-            with db.transaction(write=False):
+            with moment():
                 if (latest := self._log_of(tenant)).size == size:
                     break  # so the witness is ahead of the log itself
                 log, size, operator = latest, latest.size, self._keys.current()

@@ -412,7 +412,7 @@ def test_a_format_1_store_is_upgraded_only_by_a_command_that_logs(monkeypatch):
         assert CliRunner().invoke(_app, line.split()).exit_code == 0, line
         assert sql("old/store", "PRAGMA user_version") == [(1,)], line
     assert sql("copy", "PRAGMA user_version") == [(1,)]
-    monkeypatch.delattr("engramgate.substrate.storage.sqlite.folder.open_read_only")
+    monkeypatch.delattr("engramgate.substrate.storage.sqlite.folder.Folder.open_read_only")
     assert ask("search", "liability", "--key", "old/ada.key", store="old/store")["hits"]
     assert sql("old/store", "PRAGMA user_version") == [(3,)]
 

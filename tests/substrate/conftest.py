@@ -1,6 +1,34 @@
+"""Each test here runs on SQLite and, in `make test-long`, on PostgreSQL."""
+
+from pathlib import Path
+
 import pytest
 
 from engramgate.substrate import HashingEmbedder, Substrate
+from engramgate.substrate.storage.homes import home_of
+
+
+def pytest_generate_tests(metafunc):
+    if not metafunc.definition.get_closest_marker("once"):
+        both = ["sqlite", pytest.param("postgres", marks=pytest.mark.long)]
+        metafunc.parametrize("database", both, indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def database(request, monkeypatch):
+    """On PostgreSQL, a folder with no SQLite file stands for a schema, and holds just the key."""
+    if getattr(request, "param", "sqlite") == "sqlite":
+        return "sqlite"
+    new_url = request.getfixturevalue("new_url")
+
+    def on_postgres(place, operator_key):
+        if operator_key or Path(place, "store.sqlite3").exists():
+            return home_of(place, operator_key)
+        Path(place).mkdir(parents=True, exist_ok=True)
+        return home_of(new_url(Path(place).resolve()), Path(place, "operator.key"))
+
+    monkeypatch.setattr("engramgate.substrate.store.home_of", on_postgres)
+    return "postgres"
 
 
 @pytest.fixture

@@ -158,7 +158,7 @@ def test_an_upgrade_survives_a_kill_before_each_of_its_statements(old):
     subprocess.run([sys.executable, "-c", KILLED, old.store], check=True)
     folders = list(old.home.glob("store-*"))
     versions = [version(folder) for folder in folders]
-    assert versions.count(1) > 20 and versions.count(3) > 1
+    assert versions.count(1) > 20 and versions.count(4) > 1
     for folder in folders:
         with Substrate(folder) as store:
             assert_whole(store, old)

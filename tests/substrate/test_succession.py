@@ -41,15 +41,17 @@ def test_the_old_secret_is_gone_and_the_operators_facts_go_on(store, acme):
     store.rotate_operator_key()
     store.store_operator_fact("embryo:a", "after")
     assert acme.get_fact("embryo:a").text == "after"
-    assert old._seed.hex() not in "".join(p.read_text() for p in store._home.glob("operator.*"))
+    assert old._seed.hex() not in "".join(
+        p.read_text() for p in store._home.key_file.parent.glob("operator.*")
+    )
     with pytest.raises(Refused, match="revoked"):
         store.agent("(operator)", "operator", workspace_key(old))
 
 
 def test_another_process_follows_the_rotation(store, acme):
     with (
-        Substrate(store._home, shared=True) as other,
-        Substrate(store._home, read_only=True) as reader,
+        Substrate(store._home.key_file.parent, shared=True) as other,
+        Substrate(store._home.key_file.parent, read_only=True) as reader,
     ):
         other.rotate_operator_key()
         store.create_tenant("late")
@@ -129,10 +131,10 @@ sys.exit(1)
 @pytest.mark.parametrize("moment", ["before", "after"])
 def test_a_kill_around_the_commit_loses_no_key(store, acme, tmp_path, moment):
     store.close()
-    subprocess.run([sys.executable, "-c", KILLED, store._home, moment], check=True)
-    with Substrate(store._home, read_only=True) as reader:
+    subprocess.run([sys.executable, "-c", KILLED, store._home.key_file.parent, moment], check=True)
+    with Substrate(store._home.key_file.parent, read_only=True) as reader:
         reader.backup(tmp_path / "backup")
-    for folder in (store._home, tmp_path / "backup"):
+    for folder in (store._home.key_file.parent, tmp_path / "backup"):
         with Substrate(folder) as opened:
             assert (opened.current_vkey != opened.vkey) == (moment == "after")
             assert verify_log(
@@ -142,9 +144,9 @@ def test_a_kill_around_the_commit_loses_no_key(store, acme, tmp_path, moment):
 
 
 def test_an_old_key_file_is_refused(store, tmp_path):
-    shutil.copy(store._home / "operator.key", tmp_path / "old.key")
+    shutil.copy(store._home.key_file.parent / "operator.key", tmp_path / "old.key")
     store.rotate_operator_key()
     store.close()
-    shutil.copy(tmp_path / "old.key", store._home / "operator.key")
+    shutil.copy(tmp_path / "old.key", store._home.key_file.parent / "operator.key")
     with pytest.raises(StoreError, match="not the key that this store's logs name"):
-        Substrate(store._home)
+        Substrate(store._home.key_file.parent)

@@ -149,7 +149,7 @@ def test_a_false_answer_is_named(store, acme, witness, reply, cause):
 
 def test_a_read_only_export_is_cosigned_and_the_writer_catches_up(store, acme, witness, verify):
     one = witness()
-    with Substrate(store._home, read_only=True) as reader:
+    with Substrate(store._home.key_file.parent, read_only=True) as reader:
         assert verify(one, source=reader)
         with pytest.raises(StoreError, match="read-only"):
             reader.witnesses.cosign()

@@ -8,7 +8,7 @@ import typer
 
 from engramgate import __version__
 from engramgate._installation import IS_SLIM
-from engramgate.cli import demo, full_commands, gate, init
+from engramgate.cli import demo, full_commands, gate, init, passwords
 
 __all__ = ["main"]
 
@@ -49,4 +49,4 @@ def main() -> None:
     """Runs the command line, and exits with its status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    _app(prog_name="engramgate")
+    _app(passwords.hide_all(sys.argv[1:]), prog_name="engramgate")

@@ -7,10 +7,13 @@ import typer
 
 from engramgate._readable import one_line
 from engramgate.cli.exits import exit_with, warn
+from engramgate.cli.store.location import keyed
+from engramgate.cli.store.options import Store
 
 
+@keyed
 def export(
-    store: Annotated[Path, typer.Argument(metavar="STORE", help="The store's folder.")],
+    store: Store,
     tenant: Annotated[str, typer.Argument(metavar="TENANT", help="The tenant's exact name.")],
     open_text: Annotated[
         list[str] | None,
@@ -29,9 +32,9 @@ def export(
     """Write one tenant's history as a bundle that verifies offline. It opens no text by default."""
 
     def run() -> int:
-        from engramgate.substrate import Substrate
+        from engramgate.cli.store.opening import reader
 
-        with Substrate(store, read_only=True) as opened:
+        with reader(store) as opened:
             failures = opened.export_bundle(
                 tenant, out, open_texts=open_text or (), open_all=open_all
             )

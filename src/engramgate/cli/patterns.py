@@ -6,10 +6,13 @@ from typing import Annotated
 import typer
 
 from engramgate.cli.exits import exit_with
+from engramgate.cli.store.location import keyed
+from engramgate.cli.store.options import Store
 
 
+@keyed
 def patterns(
-    store: Annotated[Path, typer.Argument(metavar="STORE", help="The store's folder.")],
+    store: Store,
     reference: Annotated[
         Path | None,
         typer.Option(metavar="CORPUS", help="Ordinary texts, to test patterns against chance."),
@@ -20,7 +23,7 @@ def patterns(
     exit_with(lambda: _run(store, reference, as_json))
 
 
-def _run(store: Path, reference: Path | None, as_json: bool) -> int:
+def _run(store: Store, reference: Path | None, as_json: bool) -> int:
     from engramgate.cli.console import PipeSafeConsole
     from engramgate.corpus import read_corpus
     from engramgate.reports import folder, terminal, wording
@@ -31,7 +34,12 @@ def _run(store: Path, reference: Path | None, as_json: bool) -> int:
     if corpus and corpus.skipped:
         typer.echo(f"skipped {wording.counted(corpus.skipped, 'row')} with no text", err=True)
     with terminal.progress(PipeSafeConsole(stderr=True)) as advance:
-        survey = find_patterns(store, reference=corpus.texts if corpus else None, progress=advance)
+        survey = find_patterns(
+            store.text,
+            operator_key=store.operator_key,
+            reference=corpus.texts if corpus else None,
+            progress=advance,
+        )
     if as_json:
         PipeSafeConsole().out(folder.as_json(survey), highlight=False, end="")
     else:

@@ -9,6 +9,7 @@ import typer
 
 from engramgate.cli.exits import exit_with, warn
 from engramgate.cli.listening import HOST, PEER_TRAFFIC, Host, Port, announce, idle, until_stopped
+from engramgate.cli.store.location import keyed
 from engramgate.cli.store.options import Store
 from engramgate.errors import InputError
 
@@ -36,6 +37,7 @@ class _Background(NamedTuple):
             yield
 
 
+@keyed
 def serve(
     store: Store,
     key: Annotated[
@@ -94,10 +96,10 @@ def serve(
     exit_with(body)
 
 
-def _over_stdio(path: Path, key: Path, background: _Background) -> None:
+def _over_stdio(place: Store, key: Path, background: _Background) -> None:
     from engramgate.cli.store.opening import agent_of, writer
 
-    with writer(path) as store:
+    with writer(place) as store:
         agent = agent_of(store, key)
         from engramgate.server.stdio import serve_stdio
 
@@ -106,16 +108,16 @@ def _over_stdio(path: Path, key: Path, background: _Background) -> None:
 
 
 def _over_http(
-    path: Path, host: str, port: int, allowed: list[str], background: _Background
+    place: Store, host: str, port: int, allowed: list[str], background: _Background
 ) -> None:
     from engramgate.cli.store.opening import writer
     from engramgate.server import http
     from engramgate.server.exposure import exposure
-    from engramgate.server.tokens import Tokens
+    from engramgate.server.tokens import tokens_of
     from engramgate.substrate.transport.listener import listen
 
-    with until_stopped(), writer(path) as store, listen(host, port) as listener:
-        tokens, address = Tokens(path), listener.getsockname()[0]
+    with until_stopped(), writer(place) as store, listen(host, port) as listener:
+        tokens, address = tokens_of(store), listener.getsockname()[0]
         server = http.http_server(store, tokens, [host, address, *allowed])
         notes = [
             exposure(address),
@@ -128,8 +130,8 @@ def _over_http(
             server.run([listener])
 
 
-def _to_peers_alone(path: Path, background: _Background) -> None:
+def _to_peers_alone(place: Store, background: _Background) -> None:
     from engramgate.cli.store.opening import writer
 
-    with until_stopped(), writer(path) as store, background.of(store):
+    with until_stopped(), writer(place) as store, background.of(store):
         idle()

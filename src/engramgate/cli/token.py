@@ -1,6 +1,7 @@
 """`engramgate token ...`: who may call `engramgate serve --http`."""
 
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -23,8 +24,7 @@ def add(store: Store, key: KeyPath, json: Json = False) -> None:
     """Print a new token for the key's agent. The server will read that key file."""
     from engramgate.cli.store.opening import agent_of, reader
 
-    tokens = _tokens(store)
-    with reader(store) as opened:
+    with _tokens(store) as tokens, reader(store) as opened:
         token, secret = tokens.add(agent_of(opened, key), key)
     show(json, _record(tokens, token) | {"token": secret}, [secret])
     if not json:
@@ -35,8 +35,8 @@ def add(store: Store, key: KeyPath, json: Json = False) -> None:
 @guarded
 def list_(store: Store, json: Json = False) -> None:
     """List the tokens, by their ids."""
-    tokens = _tokens(store)
-    listed = tokens.all()
+    with _tokens(store) as tokens:
+        listed = tokens.all()
     lines = [f"{t.id}  {utc(t.created_ms)}  {t.agent} of {t.tenant}" for t in listed]
     show(json, {"tokens": [_record(tokens, token) for token in listed]}, lines or ["No tokens."])
 
@@ -49,17 +49,21 @@ def revoke(
     json: Json = False,
 ) -> None:
     """End a token, also on a running server."""
-    tokens = _tokens(store)
-    token = tokens.revoke(id)
+    with _tokens(store) as tokens:
+        token = tokens.revoke(id)
     show(json, _record(tokens, token), [f"Revoked {_named(token)}."])
 
 
-def _tokens(store: Path) -> "Tokens":
-    from engramgate.server.tokens import Tokens
-    from engramgate.substrate.storage.sqlite.folder import check_is_store
+@contextmanager
+def _tokens(store: Store) -> Iterator["Tokens"]:
+    from engramgate.server.tokens import Tokens, tokens_in
 
-    check_is_store(store)
-    return Tokens(store)
+    (home := store.home()).check_is_store()
+    with ExitStack() as cleanup:
+        # A folder's database is left alone, in whatever format it has.
+        yield (
+            Tokens(home.folder) if home.folder else tokens_in(home, home.open(cleanup, shared=True))
+        )
 
 
 def _named(token: "Token") -> str:

@@ -1,4 +1,4 @@
-"""Bearer tokens, kept as hashes in the store's folder. Each stands for one key of one agent."""
+"""Bearer tokens, kept as hashes with the store. Each stands for one key of one agent."""
 
 import hashlib
 import hmac
@@ -12,9 +12,12 @@ from pathlib import Path
 
 import msgspec
 from filelock import FileLock, Timeout
+from msgspec.structs import replace
 
 from engramgate.errors import InputError
 from engramgate.substrate import Agent, Substrate
+from engramgate.substrate.storage.database import Database
+from engramgate.substrate.storage.homes import Home
 
 FILE = "tokens.json"
 FORMAT = 1
@@ -54,17 +57,11 @@ class Tokens:
 
     def all(self) -> list[Token]:
         try:
-            raw = self._path.read_bytes()
-            version = msgspec.json.decode(raw, type=_Versioned).format_version
-            if version != FORMAT:
-                raise InputError(f"{self._path} has format {version}; this release reads {FORMAT}")
-            return msgspec.json.decode(raw, type=_Stored).tokens
+            return _decoded(self._path.read_bytes(), self._path)
         except FileNotFoundError:
             return []
         except OSError as error:
             raise InputError(f"cannot read {self._path}: {error.strerror}") from None
-        except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
-            raise InputError(f"{self._path} is not a file of tokens: {error}") from None
 
     def find(self, secret: str) -> Token | None:
         digest = _digest(secret).encode()
@@ -99,6 +96,13 @@ class Tokens:
             tokens.remove(token)
         return token
 
+    def copy_to(self, other: "Tokens") -> None:
+        """They go on reading the key files where those are."""
+        moved = [replace(each, key_file=str(self.key_file(each))) for each in self.all()]
+        if moved or other.all():
+            with other._editing() as tokens:
+                tokens[:] = moved
+
     @contextmanager
     def _editing(self) -> Iterator[list[Token]]:
         """Under a lock, or an addition could write back a token that was just revoked."""
@@ -109,8 +113,6 @@ class Tokens:
                 self._save(encoded(tokens))
         except Timeout:
             raise InputError(f"another process is changing {self._path}; try again") from None
-        except UnicodeError:
-            raise InputError("the key file's path is not UTF-8; move the file") from None
         except OSError as error:
             raise InputError(f"cannot write {self._path}: {error.strerror}") from None
 
@@ -126,8 +128,52 @@ class Tokens:
             Path(draft).unlink(missing_ok=True)
 
 
+class _InDatabase(Tokens):
+    """For all of a store's hosts. Each needs the agents' key files, at the same paths."""
+
+    def __init__(self, db: Database, name: str) -> None:
+        super().__init__(Path())
+        self._db, self._name = db, f"the table of tokens in {name}"
+
+    def all(self) -> list[Token]:
+        with self._db.transaction(write=False):
+            return self._stored()
+
+    def _stored(self) -> list[Token]:
+        raw = self._db.one("SELECT content FROM tokens")
+        return _decoded(raw, self._name) if raw else []
+
+    @contextmanager
+    def _editing(self) -> Iterator[list[Token]]:
+        with self._db.transaction():
+            self._db.lock("tokens")
+            yield (tokens := self._stored())
+            self._db.run("UPDATE tokens SET content = ?", (encoded(tokens),))
+
+
+def tokens_in(home: Home, db: Database) -> Tokens:
+    return Tokens(home.folder) if home.folder else _InDatabase(db, home.name)
+
+
+def tokens_of(store: Substrate) -> Tokens:
+    return tokens_in(store._home, store._db)
+
+
+def _decoded(raw: bytes, where: object) -> list[Token]:
+    try:
+        version = msgspec.json.decode(raw, type=_Versioned).format_version
+        if version != FORMAT:
+            raise InputError(f"{where} has format {version}; this release reads {FORMAT}")
+        return msgspec.json.decode(raw, type=_Stored).tokens
+    except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
+        raise InputError(f"{where} is not a file of tokens: {error}") from None
+
+
 def encoded(tokens: list[Token]) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(_Stored(FORMAT, tokens))) + b"\n"
+    try:
+        return msgspec.json.format(msgspec.json.encode(_Stored(FORMAT, tokens))) + b"\n"
+    except UnicodeError:
+        raise InputError("the key file's path is not UTF-8; move the file") from None
 
 
 def _digest(secret: str) -> str:

@@ -11,32 +11,33 @@ from engramgate.errors import InputError
 from engramgate.substrate import drafts
 from engramgate.substrate.storage.keys import NEXT
 from engramgate.substrate.storage.sqlite.connection import connect, explained
-from engramgate.substrate.storage.sqlite.folder import DATABASE, OPERATOR_KEY
 
+DATABASE = "store.sqlite3"
+OPERATOR_KEY = "operator.key"
 _OLD_DRAFT = ".backup-"
 _OLD_FILES = [f"store/{name}" for name in (DATABASE, f"{DATABASE}-journal", OPERATOR_KEY)]
 # Not hidden, as a kill in the moment before it is put in place leaves texts and keys in it.
 _DRAFT = "unfinished-backup-"
 _OWNER_ONLY = 0o600
+Extras = Callable[[], Mapping[str, bytes]]
+Fill = Callable[[sqlite3.Connection], None]
 
 
-def back_up(home: Path, target: Path, extras: Callable[[], Mapping[str, bytes]] = dict) -> None:
-    """`target` appears whole or not at all, in the format that the store has.
+def back_up(fill: Fill, key_file: Path, target: Path, extras: Extras) -> None:
+    """`target` appears whole or not at all, with what `fill` puts into an empty database.
 
     `extras` gives small files to go with it, by name. It is asked once the database is copied.
     """
     try:
-        if target.resolve().is_relative_to(home.resolve()):
-            raise InputError(f"{target} is inside the store, where it would outlive an erasure")
         if target.exists() and any(target.iterdir()):
             raise InputError(f"{target} is not empty; choose a new folder for the backup")
         (parent := target.parent).mkdir(parents=True, exist_ok=True)
         drafts.remove_abandoned(parent, _OLD_DRAFT, _OLD_FILES)
         drafts.remove_abandoned(parent, _DRAFT)
         with drafts.unnamed(parent, _OWNER_ONLY) as copy:
-            keys = _keys(home)
-            _copy(home / DATABASE, parent, copy)
-            if keys != _keys(home):
+            keys = _keys(key_file)
+            _copy(fill, parent, copy)
+            if keys != _keys(key_file):
                 raise InputError("the operator's key was rotated during the backup; take it again")
             files = {**extras(), **keys}
             with drafts.named({DATABASE: copy}, parent, _DRAFT, _OWNER_ONLY) as draft:
@@ -50,19 +51,17 @@ def back_up(home: Path, target: Path, extras: Callable[[], Mapping[str, bytes]] 
         raise explained(target, error) from None
 
 
-def _keys(home: Path) -> dict[str, bytes]:
-    waiting = [name for name in [OPERATOR_KEY + NEXT] if (home / name).exists()]
-    return {name: (home / name).read_bytes() for name in (*waiting, OPERATOR_KEY)}
+def _keys(key_file: Path) -> dict[str, bytes]:
+    waiting = [end for end in [NEXT] if Path(f"{key_file}{end}").exists()]
+    return {OPERATOR_KEY + end: Path(f"{key_file}{end}").read_bytes() for end in (*waiting, "")}
 
 
-def _copy(database: Path, within: Path, copy: BinaryIO) -> None:
+def _copy(fill: Fill, within: Path, copy: BinaryIO) -> None:
     with ExitStack() as files:
         # SQLite opens a file only by name, so this one loses its name before it is filled.
         with drafts.scratch(within, _DRAFT) as folder:
             pages = files.enter_context((folder / DATABASE).open("w+b"))
             snapshot = files.enter_context(closing(connect(folder / DATABASE)))
             snapshot.execute("PRAGMA journal_mode = OFF")
-        # A connection of its own, so that this process's other threads carry on too.
-        with closing(connect(database, "ro")) as source:
-            source.backup(snapshot)
+        fill(snapshot)
         shutil.copyfileobj(pages, copy)

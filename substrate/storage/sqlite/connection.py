@@ -1,9 +1,10 @@
 """The connection: opening, transactions, and SQLite's errors in plain words."""
 
+import re
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import (
     AbstractContextManager,
     ExitStack,
@@ -12,13 +13,14 @@ from contextlib import (
     nullcontext,
     suppress,
 )
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from engramgate.substrate.errors import StoreError
+from engramgate.substrate.storage.database import CLOSED, PATIENCE_S, Lock, setting
 from engramgate.substrate.storage.sqlite import locks, schema
-from engramgate.substrate.storage.sqlite.locks import PATIENCE_S
 
 OLDEST = (3, 35, 0)  # for RETURNING
 _ROWS_A_STATEMENT = 100
@@ -66,11 +68,18 @@ def explained(path: Path, error: sqlite3.Error) -> StoreError:
     return StoreError(f"cannot use {path}: {error}{advice}")
 
 
-class SQLite:
-    """One connection, used by one thread at a time."""
+@lru_cache(maxsize=512)
+def _in_dialect(sql: str) -> str:
+    return re.sub(r"\b(numbers|texts)\(", "json_each(", sql).replace("greatest(", "max(")
 
-    def __init__(self, path: Path, *, read_only: bool = False) -> None:
-        self.path = path
+
+class SQLite:
+    """One connection, used by one thread at a time. A `mover` may write to a closed store."""
+
+    serial, epoch = True, None
+
+    def __init__(self, path: Path, *, read_only: bool = False, mover: bool = False) -> None:
+        self.path, self._mover = path, mover
         self._folder = str(path.parent)
         self._lock = threading.RLock()
         self._writing: AbstractContextManager[None] = nullcontext()
@@ -126,13 +135,17 @@ class SQLite:
             ) from None
 
     @contextmanager
-    def transaction(self, *, write: bool = True) -> Iterator[None]:
+    def transaction(
+        self, *, write: bool = True, alone: bool = False, queue: str = ""
+    ) -> Iterator[None]:
         with self._lock:
             self._refuse_if_closed()
             with self._writing if write else nullcontext():
                 try:
                     self._connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                     try:
+                        if write and not self._mover and (reason := setting(self, CLOSED)):
+                            raise StoreError(f"{self._folder} {reason}")
                         yield
                         self.run("COMMIT")
                     finally:
@@ -143,10 +156,19 @@ class SQLite:
                 except sqlite3.Error as error:
                     raise explained(self.path, error) from error
 
+    def lock(self, kind: Lock, keys: Iterable[object] = ("",), *, shared: bool = False) -> None:
+        pass
+
+    def try_lock(self, kind: Lock, key: object = "") -> bool:
+        return True
+
+    def now_ms(self) -> int:
+        return time.time_ns() // 1_000_000
+
     def run(self, sql: str, parameters: Sequence[Any] = ()) -> sqlite3.Cursor:
         if self._waiting:
             self._send_waiting()
-        return self._connection.execute(sql, parameters)
+        return self._connection.execute(_in_dialect(sql), parameters)
 
     def one(self, sql: str, parameters: Sequence[Any] = ()) -> Any:
         row = self.run(sql, parameters).fetchone()
@@ -161,7 +183,7 @@ class SQLite:
             blanks = f"({','.join('?' * len(rows[0]))})"
             for start in range(0, len(rows), _ROWS_A_STATEMENT):
                 some = rows[start : start + _ROWS_A_STATEMENT]
-                sql = f"{insert} VALUES {','.join([blanks] * len(some))}"
+                sql = insert.format(f"VALUES {','.join([blanks] * len(some))}")
                 self._connection.execute(sql, [*chain.from_iterable(some)])
 
     def new_row(self, table: str) -> int:
@@ -169,8 +191,8 @@ class SQLite:
         self._last_rows[table] = last + 1
         return last + 1
 
-    def alone(self) -> AbstractContextManager[object]:
-        return self._lock
+    def skip_ids(self, table: str) -> None:
+        pass
 
     def turn(self, actor: str, *, take: bool) -> AbstractContextManager[None]:
         return locks.turn(self._folder, actor, take)

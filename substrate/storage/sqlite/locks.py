@@ -9,8 +9,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout, lock_descriptor, unlock_descriptor
 
 from engramgate.substrate.errors import StoreError
+from engramgate.substrate.storage.database import PATIENCE_S
 
-PATIENCE_S = 60
 WRITING = "writing.lock"
 
 

@@ -194,6 +194,12 @@ MIGRATIONS = [
         log INTEGER NOT NULL, witness TEXT NOT NULL, hour INTEGER NOT NULL, size INTEGER NOT NULL,
         note TEXT NOT NULL, PRIMARY KEY (log, witness, hour))
     """,
+    """
+    -- Citations that are logged, and whose notices the owner's log does not have yet.
+    CREATE TABLE due_notices (id INTEGER PRIMARY KEY, log TEXT NOT NULL, notice BLOB NOT NULL);
+    -- A cause may hold any character, and PostgreSQL's text may not.
+    UPDATE actors SET cause = CAST(cause AS BLOB)
+    """,
 ]
 VERSION = len(MIGRATIONS)
 

@@ -109,7 +109,10 @@ def test_either_server_is_killed_during_citations(world, tmp_path, kills):
     rng, running, acknowledged = random.Random(kills), {}, set()
     world.gil.save_key(tmp_path / "gil.key")
     world.north.close(), world.south.close()
-    homes = {"north": [world.north._home], "south": [world.south._home, tmp_path / "gil.key"]}
+    homes = {
+        "north": [world.north._home.key_file.parent],
+        "south": [world.south._home, tmp_path / "gil.key"],
+    }
 
     def start(name):
         command = [sys.executable, Path(__file__).with_name("doomed_operator.py"), *homes[name]]
@@ -117,7 +120,9 @@ def test_either_server_is_killed_during_citations(world, tmp_path, kills):
         url = running[name].stdout.readline().strip()
         if name == "north":
             # Directly, as an open store would start to deliver, and is never killed.
-            with sqlite3.connect(world.south._home / "store.sqlite3", timeout=60) as db:
+            with sqlite3.connect(
+                world.south._home.key_file.parent / "store.sqlite3", timeout=60
+            ) as db:
                 db.execute("UPDATE peers SET url = ?", (url,))
             db.close()
         else:
@@ -129,7 +134,7 @@ def test_either_server_is_killed_during_citations(world, tmp_path, kills):
         acknowledged.update(line.strip() for line in lines if line.endswith("\n"))
 
     def notices():
-        with Substrate(world.north._home, read_only=True) as north:
+        with Substrate(world.north._home.key_file.parent, read_only=True) as north:
             said = (json.loads(leaf)["statement"] for leaf in north.export_log("acme"))
             return [each["body"]["by_engram"] for each in said if each["type"] == "notice"]
 
@@ -142,7 +147,7 @@ def test_either_server_is_killed_during_citations(world, tmp_path, kills):
             kill(name)
             start(name)
         kill("south")
-        with Substrate(world.south._home) as south:
+        with Substrate(world.south._home.key_file.parent) as south:
             assert south.peers.deliver() == []
             made = [hit.id for hit in south.load_agent(tmp_path / "gil.key").list()]
             south.export_bundle("globex", tmp_path / "globex")
@@ -150,7 +155,7 @@ def test_either_server_is_killed_during_citations(world, tmp_path, kills):
         for name in [*running]:
             kill(name)
     assert notices() == made and acknowledged <= set(made) and len(made) > kills
-    with Substrate(world.north._home) as north:
+    with Substrate(world.north._home.key_file.parent) as north:
         north.export_bundle("acme", tmp_path / "acme")
     match = match_citations(
         tmp_path / "globex", tmp_path / "acme", south.vkey, peer_keys=[north.vkey]

@@ -22,7 +22,9 @@ def on_disk(store, text):
 files = [path for path in pathlib.Path(sys.argv[1]).rglob("*") if path.is_file()]
 print(any(sys.argv[2].encode() in path.read_bytes() for path in files))"""
     return (
-        subprocess.check_output([sys.executable, "-c", script, store._home, text]).strip()
+        subprocess.check_output(
+            [sys.executable, "-c", script, store._home.key_file.parent, text]
+        ).strip()
         == b"True"
     )
 

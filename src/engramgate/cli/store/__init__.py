@@ -54,6 +54,7 @@ for _command in (
     upkeep.compact,
     upkeep.migrate,
     upkeep.backup,
+    upkeep.move,
     peers.peers,
     peers.add_peer,
     peers.remove_peer,

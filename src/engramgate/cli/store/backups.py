@@ -5,11 +5,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from engramgate.cli.store.location import Location
 from engramgate.cli.store.opening import VKEY, reader
 from engramgate.errors import InputError
 from engramgate.server import tokens
 from engramgate.substrate import Refused, Substrate
-from engramgate.substrate.storage.sqlite import backup
 
 
 @dataclass
@@ -21,15 +21,15 @@ class Carried:
     warnings: list[str] = field(default_factory=list)
 
 
-def back_up(path: Path, folder: Path, *, with_tokens: bool) -> Carried:
+def back_up(place: Location, folder: Path, *, with_tokens: bool) -> Carried:
     carried = Carried()
 
     def extras() -> dict[str, bytes]:
-        files = _token_files(store, tokens.Tokens(path), carried) if with_tokens else {}
+        files = _token_files(store, tokens.tokens_of(store), carried) if with_tokens else {}
         return files | {VKEY: f"{store.vkey}\n".encode()}
 
-    with reader(path) as store:
-        backup.back_up(path.absolute(), folder.absolute(), extras)
+    with reader(place) as store:
+        store._home.back_up(store._db, folder.absolute(), extras)
     return carried
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from engramgate.cli.exits import warn
 from engramgate.cli.store.keys import pending
+from engramgate.cli.store.location import Location
 from engramgate.errors import InputError
 from engramgate.substrate import (
     Agent,
@@ -16,7 +17,8 @@ from engramgate.substrate import (
     Refused,
     Substrate,
 )
-from engramgate.substrate.storage.sqlite.folder import DATABASE, check_is_store
+from engramgate.substrate.index.cache import DEFAULT_MB
+from engramgate.substrate.storage.homes import Home
 
 VKEY = "operator.vkey"
 
@@ -27,45 +29,64 @@ def built_in(hashing: bool, model: Path | None) -> Embedder:
     return HashingEmbedder() if hashing else MiniLMEmbedder(model)
 
 
-def create(path: Path, hashing: bool, model: Path | None) -> str:
-    """Returns the operator's public key, which is also saved in the store."""
-    embedder = built_in(hashing, model)
+def create(place: Location, hashing: bool, model: Path | None) -> tuple[str, Path]:
+    """Returns the operator's public key, and the file that it is saved in."""
+    embedder, home = built_in(hashing, model), place.home()
     try:
-        if (path / DATABASE).exists():
-            raise InputError(f"{path} is already a store")
+        if home.is_taken():
+            raise InputError(f"{place} is already a store")
         embedder.embed(["test"])  # a model that cannot load must leave no store behind
-        with Substrate(path, embedder=embedder) as store:
-            (path / VKEY).write_text(store.vkey + "\n", encoding="utf-8")
-            return store.vkey
+        with Substrate(place.text, operator_key=place.operator_key, embedder=embedder) as store:
+            return store.vkey, save_vkey(place, home, store.vkey)
     except OSError as error:
-        raise InputError(f"cannot create a store in {path}: {error.strerror}") from None
+        raise InputError(f"cannot create a store in {place}: {error.strerror}") from None
 
 
-def reader(path: Path) -> Substrate:
-    return Substrate(path, read_only=True)
+def save_vkey(place: Location, home: Home, vkey: str) -> Path:
+    """In the store's folder, or beside its key. `keygen` may have put it there already."""
+    file = Path(place.text, VKEY) if home.folder else home.key_file.with_suffix(".vkey")
+    if not file.exists():
+        file.write_text(vkey + "\n", encoding="utf-8")
+    return file
 
 
-def writer(path: Path) -> Substrate:
+def reader(place: Location) -> Substrate:
+    return Substrate(place.text, operator_key=place.operator_key, read_only=True)
+
+
+def writer(place: Location) -> Substrate:
     """Shared, so that commands and servers work beside each other."""
-    check_is_store(path)  # or opening to write would make a store
-    url, token = (os.environ.get(f"ENGRAMGATE_INDEX_{name}") or None for name in ("URL", "TOKEN"))
-    return Substrate(path, shared=True, index_url=url, index_token=token)
+    place.home().check_is_store()  # or opening to write would make a store
+    url, token, cache = (
+        os.environ.get(f"ENGRAMGATE_{name}") or None
+        for name in ("INDEX_URL", "INDEX_TOKEN", "CACHE_MB")
+    )
+    if cache and not (cache.strip().isdecimal() and int(cache)):
+        raise InputError(f"ENGRAMGATE_CACHE_MB must be a whole number from 1, not {cache!r}")
+    return Substrate(
+        place.text,
+        operator_key=place.operator_key,
+        shared=True,
+        cache_mb=int(cache or DEFAULT_MB),
+        index_url=url,
+        index_token=token,
+    )
 
 
 @contextmanager
-def acting(path: Path, key: Path) -> Iterator[Agent]:
-    with writer(path) as store:
+def acting(place: Location, key: Path) -> Iterator[Agent]:
+    with writer(place) as store:
         yield agent_of(store, key)
 
 
 @contextmanager
-def sender(path: Path) -> Iterator[Substrate]:
+def sender(place: Location) -> Iterator[Substrate]:
     """A writer for a command that may cite or withdraw. At the end it says what still waits."""
-    with writer(path) as store:
+    with writer(place) as store:
         yield store
         is_owing = any(peer.waiting for peer in store.peers.list())
     if is_owing:  # closing gave it a moment to arrive
-        with reader(path) as store:
+        with reader(place) as store:
             owed = [peer for peer in store.peers.list() if peer.waiting]
         for peer in owed:
             warn(
@@ -75,8 +96,8 @@ def sender(path: Path) -> Iterator[Substrate]:
 
 
 @contextmanager
-def posting(path: Path, key: Path) -> Iterator[Agent]:
-    with sender(path) as store:
+def posting(place: Location, key: Path) -> Iterator[Agent]:
+    with sender(place) as store:
         yield agent_of(store, key)
 
 

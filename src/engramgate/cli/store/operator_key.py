@@ -39,6 +39,8 @@ def rotate_operator_key(store: Store, json: Json = False) -> None:
         f"Auditors and peers keep the first key, {VKEY}, which verifies old and new bundles.",
         "Take a new backup: earlier ones hold the old secret key.",
     ]
+    if store.is_url:
+        lines.append(f"Copy {store.operator_key} to every other host now.")
     if names:
         lines.append(f"These witnesses need it in place of the old, to cosign: {', '.join(names)}.")
     show(json, {"vkey": first, "current_vkey": new, "witnesses": names}, lines)

@@ -5,12 +5,17 @@ from typing import Annotated, Literal
 
 import typer
 
+from engramgate.cli.store.location import Location, location
+
 # Narrowest first. Spelt out here, because importing the substrate would slow every --help.
 Visibility = Literal["private", "tenant-shared", "network-public", "world-public"]
 EmbedderName = Literal["minilm", "hashing"]
 EMBEDDERS = "MiniLM fetches 90 MB once. Hashing is offline, and matches only words."
 
-Store = Annotated[Path, typer.Argument(metavar="STORE", help="The store's folder.")]
+Store = Annotated[
+    Location,
+    typer.Argument(metavar="STORE", parser=location, help="Its folder, or its postgresql:// URL."),
+]
 Tenant = Annotated[str, typer.Argument(metavar="TENANT", help="The tenant's exact name.")]
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The agent's exact name.")]
 Id = Annotated[str, typer.Argument(metavar="ID", help="The engram's id.")]

@@ -29,8 +29,7 @@ def create(
     """Make a new store, and print the key that verifies its logs."""
     from engramgate.cli.store import opening
 
-    vkey = opening.create(store, embedder == "hashing", model)
-    file = store / opening.VKEY
+    vkey, file = opening.create(store, embedder == "hashing", model)
     lines = [f"Created {store}. Give auditors this public key, saved in {file}:", vkey]
     show(json, {"vkey": vkey, "vkey_file": str(file)}, lines)
 

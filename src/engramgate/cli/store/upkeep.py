@@ -1,23 +1,30 @@
 """The operator's commands that work on a whole store."""
 
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from engramgate.cli.exits import warn
+from engramgate.cli.store.location import Location, location
 from engramgate.cli.store.options import EMBEDDERS, EmbedderName, Json, Model, Store
 from engramgate.cli.store.output import show
+from engramgate.errors import InputError
 
 
 def compact(store: Store, json: Json = False) -> None:
-    """Clear erased engrams' vectors from the store's files."""
+    """Write anew the files that held erased engrams."""
     from engramgate.cli.store.opening import writer
 
     with writer(store) as memory:
         memory.compact()
-    show(json, {}, [f"Compacted {store}."])
+    lines = [f"Compacted {store}."]
+    if store.is_url:
+        lines.append("PostgreSQL's write-ahead log and your backups may still hold erased texts.")
+    show(json, {}, lines)
 
 
 def backup(
@@ -56,12 +63,66 @@ def migrate(
     json: Json = False,
 ) -> None:
     """Move to another embedder. If it stops, run it again to resume."""
+    from engramgate.cli.store import opening
+
+    new, totals = opening.built_in(embedder == "hashing", model), []
+    with opening.writer(store) as memory, _resumable("Embedding", "the store still works") as bar:
+
+        def progress(done: int, total: int) -> None:
+            totals.append(total)
+            bar(done, total)
+
+        memory.migrate_embedder(new, progress=progress)
+    line = f"{store} {'now' if totals else 'already'} embeds with {new.name}."
+    show(json, {"embedder": new.name, "moved": bool(totals)}, [line])
+
+
+def move(
+    store: Store,
+    target: Annotated[
+        Location | None,
+        typer.Argument(metavar="TARGET", parser=location, help="An empty database or folder."),
+    ] = None,
+    abandon: Annotated[
+        bool, typer.Option("--abandon", help="Open STORE again, after a move that broke off.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Move a store between a folder and PostgreSQL. If it stops, run it again to resume.
+
+    STORE takes no write or search from then on. A folder's key is copied to --operator-key.
+    """
+    from engramgate.cli.store.opening import reader, save_vkey
+    from engramgate.server.tokens import tokens_in
+    from engramgate.substrate.storage import moving
+
+    if abandon:
+        moving.abandon(store.home())
+        show(json, {"abandoned": True}, [f"{store} is open again."])
+        return
+    if target is None:
+        raise InputError("name the database or folder to move the store to")
+    if target.is_url:
+        target.given_key = store.given_key
+        store.given_key = store.given_key if store.is_url else None
+    old, new = store.home(), target.home()
+    with _resumable("Moving", "nothing is lost") as bar:
+        moving.move(old, new, bar, lambda a, b: tokens_in(old, a).copy_to(tokens_in(new, b)))
+    with reader(target) as moved, suppress(OSError):
+        save_vkey(target, new, moved.vkey)
+    lines = [
+        f"Moved {store} to {target}. The operator's key is in {new.key_file}.",
+        f"{store} is closed, and still holds every text, where no erasure reaches.",
+    ]
+    show(json, {"target": str(target), "operator_key": str(new.key_file)}, lines)
+
+
+@contextmanager
+def _resumable(task: str, comfort: str) -> Iterator[Callable[[int, int], None]]:
+    """A progress bar, for work that may be interrupted."""
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    from engramgate.cli.store import opening
-
-    new = opening.built_in(embedder == "hashing", model)
     bar = Progress(
         *Progress.get_default_columns(),
         MofNCompleteColumn(),
@@ -69,15 +130,10 @@ def migrate(
         disable=not sys.stderr.isatty(),
         transient=True,
     )
-    task = bar.add_task("Embedding", total=None)
+    shown = bar.add_task(task, total=None)
     try:
-        with opening.writer(store) as memory, bar:
-            memory.migrate_embedder(
-                new, progress=lambda done, total: bar.update(task, completed=done, total=total)
-            )
+        with bar:
+            yield lambda done, total: bar.update(shown, completed=done, total=total)
     except KeyboardInterrupt:
-        warn("the store still works; run this again to resume")
+        warn(f"{comfort}; run this again to resume")
         raise
-    moved = bar.tasks[0].total is not None
-    line = f"{store} {'now' if moved else 'already'} embeds with {new.name}."
-    show(json, {"embedder": new.name, "moved": moved}, [line])

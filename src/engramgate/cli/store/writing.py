@@ -108,7 +108,7 @@ def _in_batches(
     write_many: Callable[[Sequence[str]], list["Receipt"]], file: Path, corpus: "Corpus", skip: int
 ) -> list[str]:
     from engramgate.cli.store import copies
-    from engramgate.substrate import UncitedCopy
+    from engramgate.substrate import InDoubt, UncitedCopy
 
     texts, ids = corpus.texts, list[str]()
 
@@ -124,6 +124,8 @@ def _in_batches(
     except UncitedCopy as copy:
         place = f"the text at line {corpus.lines[skip + len(ids) + copy.position]} of {file}"
         raise InputError(f"{progress()}: {copies.in_a_file(place, copy)}") from None
+    except InDoubt as error:
+        raise InputError(f"{progress()}, and perhaps the next batch: {error}") from None
     except EngramgateError as error:
         raise InputError(f"{progress()}: {error}") from None
     except KeyboardInterrupt:
@@ -153,7 +155,7 @@ def demote(
 
 
 def _reclassify(
-    store: Path, id: str, key: Path, to: Visibility, roles: list[str], json: bool, *, wider: bool
+    store: Store, id: str, key: Path, to: Visibility, roles: list[str], json: bool, *, wider: bool
 ) -> None:
     from engramgate.cli.store.opening import posting
 

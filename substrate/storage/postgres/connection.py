@@ -1,0 +1,266 @@
+"""Transactions and locks, and PostgreSQL's errors in plain words.
+
+Writers run side by side, at READ COMMITTED, and keep out of each other's way by advisory locks.
+What needs no answer waits, and is sent with the next query.
+"""
+
+import math
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from functools import lru_cache
+from hashlib import sha256
+from itertools import chain
+from typing import Any
+from weakref import WeakValueDictionary
+
+import psycopg
+
+from engramgate.substrate.errors import StoreError
+from engramgate.substrate.storage.database import PATIENCE_S, Interrupted, Lock
+from engramgate.substrate.storage.postgres import compaction, pools
+from engramgate.substrate.storage.postgres.address import Address, said_by
+from engramgate.substrate.storage.postgres.pools import Pool
+from engramgate.substrate.storage.postgres.wire import Result, Silent, Statement, Wire
+
+SILENCE_S = PATIENCE_S + 15
+_ROWS_A_STATEMENT = 64
+_MOVED = "55000"  # the state that `begin_writing` raises
+_LOCK = {False: "SELECT pg_advisory_xact_lock(?)", True: "SELECT pg_advisory_xact_lock_shared(?)"}
+_ADVICE = {
+    "53100": "; free some space on the server and try again",
+    "55P03": f"; another process has held it for {PATIENCE_S} s",
+}
+# By the start of their state: a lost connection, a deadlock, a shutdown, an idle transaction, and
+# a primary that has become a standby.
+_PASSING = ("08", "40", "57P", "25P03", "25006")
+
+
+def explained(name: str, error: psycopg.Error) -> StoreError:
+    state = error.sqlstate or "08"
+    if state == _MOVED:
+        return StoreError(f"{name} {said_by(error)}")
+    kind = Interrupted if state.startswith(_PASSING) else StoreError
+    return kind(f"cannot use {name}: {said_by(error)}{_ADVICE.get(state, '')}")
+
+
+@lru_cache(maxsize=8192)
+def lock_key(schema: str, kind: str, key: object = "") -> int:
+    return int.from_bytes(sha256(repr((schema, kind, key)).encode()).digest()[:8], signed=True)
+
+
+@lru_cache(maxsize=512)
+def _inserting(insert: str, columns: int, rows: int) -> str:
+    return insert.format("VALUES " + ",".join([f"({','.join('?' * columns)})"] * rows))
+
+
+class _Lease(threading.local):
+    """One thread's connection, and the state of its transaction."""
+
+    def __init__(self) -> None:
+        self.pool: Pool | None = None
+        self.wire: Wire | None = None
+        self.reset()
+
+    def reset(self) -> None:
+        self.is_begun = self.is_alone = False
+        self.waiting: list[Statement] = []
+        self.rows: dict[str, list[Sequence[Any]]] = {}
+        self.ids: list[int] = []
+        self.ids_used = 0
+
+    def give_back(self, *, broken: bool = False) -> None:
+        if self.wire is not None and self.pool is not None:
+            wire, self.wire = self.wire, None
+            if broken:
+                wire.close()
+            self.pool.give_back(wire)
+
+
+class Postgres:
+    """A `mover` may write to a closed store."""
+
+    serial = False
+
+    def __init__(
+        self, address: Address, schema: str, *, read_only: bool = False, mover: bool = False
+    ) -> None:
+        self._address, self._schema, self._mover = address, schema, mover
+        settings = {"search_path": schema} | (
+            {"default_transaction_read_only": "on"} if read_only else {}
+        )
+        # A turn keeps its connection while a batch is embedded, which must not hold up the rest.
+        self._calls, self._turns = Pool(address, settings), Pool(address, settings)
+        self._lease = _Lease()
+        self._queues: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
+        self._guard = threading.Lock()
+        self.epoch: object = None
+
+    @contextmanager
+    def transaction(
+        self, *, write: bool = True, alone: bool = False, queue: str = ""
+    ) -> Iterator[None]:
+        lease = self._lease
+        with self._queue(queue), self._leased(self._calls):
+            lease.is_alone = alone
+            if write:
+                begin = (lock_key(self._schema, "store"), alone, self._mover)
+                lease.waiting += ("BEGIN", ()), ("SELECT begin_writing(?, ?, ?)", begin)
+            else:
+                lease.waiting.append(("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", ()))
+            try:
+                yield
+                self._commit(write)
+            except BaseException:
+                if lease.is_begun and lease.wire is not None:
+                    with suppress(StoreError):
+                        self._send([("ROLLBACK", ())])
+                raise
+            finally:
+                lease.reset()
+
+    def _commit(self, write: bool) -> None:
+        if write and not self._lease.is_begun:
+            self.run("SELECT")  # or a stale connection would leave this in doubt for nothing
+        try:
+            self.run("COMMIT")
+        except Interrupted as error:
+            if write:
+                doubt = Interrupted(f"{error} (during a commit, which may have taken effect)")
+                doubt.in_doubt = True
+                raise doubt from None
+
+    def _queue(self, name: str) -> threading.Semaphore | nullcontext[None]:
+        """So that one busy tenant's threads cannot take every connection, only to wait on it."""
+        if not name or self._lease.pool is not None:
+            return nullcontext()
+        with self._guard:
+            return self._queues.get(name) or self._queues.setdefault(name, threading.Semaphore(2))
+
+    @contextmanager
+    def _leased(self, pool: Pool) -> Iterator[None]:
+        lease = self._lease
+        if lease.pool is not None:
+            yield
+            return
+        lease.pool = pool
+        try:
+            yield
+        finally:
+            lease.give_back()
+            lease.pool = None
+
+    def _send(self, statements: list[Statement], patience_s: float = SILENCE_S) -> Result:
+        """Before a transaction has begun, a connection that went stale in the pool is replaced."""
+        lease, attempts = self._lease, pools.SIZE + 2
+        assert lease.pool is not None, "queries run inside a transaction"
+        while True:
+            if lease.wire is None:
+                if lease.is_begun:
+                    raise Interrupted(f"cannot use {self._address.name}: the connection is lost")
+                lease.wire = lease.pool.take()
+                self.epoch = lease.pool.epoch
+            try:
+                return lease.wire.send(statements, math.inf if lease.is_alone else patience_s)
+            except psycopg.Error as error:
+                lease.give_back(broken=True)
+                fault, attempts = explained(self._address.name, error), attempts - 1
+                if isinstance(error, Silent) and not lease.is_begun:
+                    raise StoreError(str(fault)) from None
+                if lease.is_begun or not attempts or not isinstance(fault, Interrupted):
+                    raise fault from None
+            except BaseException:
+                lease.give_back(broken=True)
+                raise
+
+    def run(self, sql: str, parameters: Sequence[Any] = ()) -> Result:
+        lease = self._lease
+        self._line_up_rows()
+        statements, lease.waiting = [*lease.waiting, (sql, parameters)], []
+        try:
+            return self._send(statements)
+        finally:
+            lease.is_begun = True
+
+    def one(self, sql: str, parameters: Sequence[Any] = ()) -> Any:
+        row = self.run(sql, parameters).fetchone()
+        return row and row[0]
+
+    def add(self, insert: str, row: Sequence[Any]) -> None:
+        self._lease.rows.setdefault(insert, []).append(row)
+
+    def _line_up_rows(self) -> None:
+        """In powers of two, so that few statements need to be prepared."""
+        lease = self._lease
+        for insert, rows in lease.rows.items():
+            done = 0
+            while left := len(rows) - done:
+                count = min(_ROWS_A_STATEMENT, 1 << left.bit_length() - 1)
+                values = [*chain.from_iterable(rows[done : done + count])]
+                lease.waiting.append((_inserting(insert, len(rows[0]), count), values))
+                done += count
+        lease.rows.clear()
+
+    def new_row(self, table: str) -> int:
+        lease = self._lease
+        if not lease.ids:
+            sql = f"SELECT nextval('{table}_id_seq') FROM generate_series(1, ?) ORDER BY 1 DESC"
+            lease.ids = [id for (id,) in self.run(sql, (min(1 + lease.ids_used, 1024),))]
+        lease.ids_used += 1
+        return lease.ids.pop()
+
+    def skip_ids(self, table: str) -> None:
+        self.run(f"SELECT setval('{table}_id_seq', max(id)) FROM {table}")
+
+    def lock(self, kind: Lock, keys: Iterable[object] = ("",), *, shared: bool = False) -> None:
+        lease = self._lease
+        if not lease.is_alone and (numbers := {lock_key(self._schema, kind, k) for k in keys}):
+            self._line_up_rows()
+            lease.waiting += ((_LOCK[shared], (number,)) for number in sorted(numbers))
+
+    def try_lock(self, kind: Lock, key: object = "") -> bool:
+        number = lock_key(self._schema, kind, key)
+        return bool(self.one("SELECT pg_try_advisory_xact_lock(?)", (number,)))
+
+    def now_ms(self) -> int:
+        sql = "SELECT CAST(floor(1000 * extract(epoch FROM clock_timestamp())) AS bigint)"
+        return int(self.one(sql))
+
+    @contextmanager
+    def turn(self, actor: str, *, take: bool) -> Iterator[None]:
+        """It is lost with its connection. The log's counters keep the order all the same."""
+        number = lock_key(self._schema, "turn", actor)
+        if not take:
+            with self._leased(self._calls):
+                self._wait_for("SELECT wait_for_turn(?, FALSE)", number)
+            yield
+            return
+        with self._leased(self._turns):
+            self._wait_for("SELECT wait_for_turn(?, TRUE)", number)
+            wire = self._lease.wire
+            try:
+                yield
+            finally:
+                if self._lease.wire is wire:
+                    with suppress(StoreError):
+                        self._lease.is_begun = True  # a new connection has nothing to unlock
+                        self._send([("SELECT pg_advisory_unlock(?)", (number,))])
+                    self._lease.reset()
+
+    def _wait_for(self, sql: str, number: int) -> None:
+        while not self._send([(sql, (number,))]).fetchone()[0]:
+            pass
+
+    def scrub(self) -> None:
+        """Nothing can be done here. docs/postgres.md says what stays, and until when."""
+
+    def vacuum(self) -> None:
+        try:
+            with self._address.connect() as connection:
+                compaction.compact(connection, self._schema, lock_key(self._schema, "store"))
+        except psycopg.Error as error:
+            raise explained(self._address.name, error) from None
+
+    def close(self) -> None:
+        self._calls.close()
+        self._turns.close()
