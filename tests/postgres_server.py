@@ -130,6 +130,16 @@ class Server:
         options = f"-h {self.host} -p {self.port} -k '' -c fsync={self._durable}"
         self.run("pg_ctl", "start", "-w", "-l", self.home / "log", "-o", options)
 
+    def files_of(self, schema):
+        """Of its tables, with their indexes and long values, and of the planner's statistics."""
+        sql = """WITH tables AS (
+                     SELECT unnest(ARRAY[oid, reltoastrelid]) AS oid FROM pg_class
+                     WHERE relnamespace = %s::regnamespace OR relname = 'pg_statistic')
+                 SELECT pg_relation_filepath(oid) FROM tables WHERE oid != 0"""
+        with self.admin() as admin:
+            admin.execute("CHECKPOINT")
+            return [self.home / "data" / path for (path,) in admin.execute(sql, (schema,))]
+
     def kill(self):
         """kill -9 of each of its processes."""
         postmaster = int((self.home / "data/postmaster.pid").read_text().split()[0])

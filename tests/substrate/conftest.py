@@ -32,6 +32,31 @@ def database(request, monkeypatch):
 
 
 @pytest.fixture
+def signatory():
+    """A store's operator with its secret key, to forge with."""
+
+    def of(store):
+        with store._db.transaction(write=False):
+            return store._keys.current()
+
+    return of
+
+
+@pytest.fixture
+def kept(request):
+    """The bytes of a store's folder, or of its tables' files."""
+
+    def of(store):
+        if folder := store._home.folder:
+            files = (path for path in folder.rglob("*") if path.is_file())
+        else:
+            files = request.getfixturevalue("postgres_server").files_of(store._db._schema)
+        return b"".join(map(Path.read_bytes, files))
+
+    return of
+
+
+@pytest.fixture
 def store(tmp_path):
     with Substrate(tmp_path / "store", embedder=HashingEmbedder()) as opened:
         yield opened

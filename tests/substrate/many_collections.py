@@ -15,4 +15,5 @@ with Substrate(folder, embedder=HashingEmbedder(32), exact_limit=1) as store:
         for agent, ids in held.items():
             ids.update(each.id for each in agent.write_many([f"note {n}" for n in range(count)]))
             assert {hit.id for hit in agent.search("note")} == ids
-    assert tenants - len(index._exact) == len(index._chroma._mirrors) == 16
+    scanned = [key for key in index._cache._kept if isinstance(key, int)]
+    assert tenants - len(scanned) == len(index._chroma._mirrors) == 16

@@ -104,7 +104,8 @@ def test_a_step_cites_and_the_author_is_told(store, acme, globex, original):
     acme.reclassify(original, "private")
     (citation,) = acme.cited_by()
     who = ("globex", globex.tenant_qnft, "gil", globex.qnft)
-    assert citation == Citation(original, *who, step.id, derived.time_ms, derived.id)
+    assert citation == Citation(original, *who, step.id, citation.time_ms, derived.id)
+    assert 0 <= citation.time_ms - derived.time_ms <= (0 if store._db.serial else 60_000)
     assert acme.add_agent("member").cited_by() == globex.cited_by() == []
     for tenant in store.tenants():
         assert verify_log(store.export_log(tenant), store.vkey)

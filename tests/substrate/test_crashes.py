@@ -11,7 +11,11 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 from engramgate.substrate import HashingEmbedder, Substrate, verify_log
+
+pytestmark = pytest.mark.once
 
 # Each act, and about how long it takes, in seconds.
 ACTS = {

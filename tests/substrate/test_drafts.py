@@ -7,6 +7,8 @@ import pytest
 
 from engramgate.substrate import verify_bundle
 
+pytestmark = pytest.mark.once
+
 # Dies at the first call of that function, by which time the copy holds the text.
 DOOMED = """
 import os, pathlib, shutil, sys

@@ -7,6 +7,8 @@ from engramgate import InputError
 from engramgate.substrate import HashingEmbedder, MiniLMEmbedder
 from engramgate.substrate.embedders import unit_vectors
 
+pytestmark = pytest.mark.once
+
 
 @pytest.fixture(scope="module")
 def minilm():

@@ -98,14 +98,14 @@ def test_a_second_log_from_its_very_genesis_does_not_match(tmp_path, store, glob
         assert "entry 0 differs" in compared(tmp_path, store, fork).reason
 
 
-def test_an_excerpt_cannot_begin_beyond_the_owners_bundle(store, acme):
+def test_an_excerpt_cannot_begin_beyond_the_owners_bundle(store, acme, signatory):
     """Numbered from 1, it would have no entry to hold against the real genesis."""
     genesis = json.loads(next(store.export_log("acme")))
     hashes = [bytes(32), merkle.leaf_hash(raw := canonical(genesis | {"chain_seq": 1}))]
     key = VerifierKey.parse(store.vkey)
     top = Checkpoint(key.origin(acme.tenant_qnft), 2, sha256(b"\1" + b"".join(hashes)).digest())
     with pytest.raises(Refused, match="begins with entry 0"):
-        operator = store._keys.current()
+        operator = signatory(store)
         excerpt = Excerpt(operator.sign_note(top.text), operator.line, operator.line.identity)
         excerpt.add(ForeignEntry(raw.decode(), ("0" * 64,)))
 

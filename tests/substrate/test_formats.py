@@ -21,6 +21,8 @@ from engramgate.substrate import (
     verify_log,
 )
 
+pytestmark = pytest.mark.once
+
 
 def copied(name, tmp_path):
     home = shutil.copytree(Path(__file__).parent / "fixtures" / name, tmp_path / name)

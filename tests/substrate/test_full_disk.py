@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+pytestmark = pytest.mark.once
+
 FILLER = """
 import resource, sys
 from pathlib import Path

@@ -16,6 +16,8 @@ from typer.testing import CliRunner
 from engramgate.cli import _app
 from engramgate.substrate import HashingEmbedder, Substrate, Witness, verify_bundle
 
+pytestmark = pytest.mark.once
+
 SCRIPT = Path(__file__).with_name("independent_verifier.py")
 with pytest.MonkeyPatch.context() as patch:
     patch.syspath_prepend(SCRIPT.parent)

@@ -9,6 +9,8 @@ import pytest
 
 from engramgate.substrate import Substrate, Witness, verify_bundle
 
+pytestmark = pytest.mark.once
+
 
 @pytest.fixture
 def theirs(aics_witness, tmp_path):

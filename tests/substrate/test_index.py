@@ -24,7 +24,7 @@ def in_chroma(folder):
 
 
 @pytest.mark.parametrize("exact_limit", [None, 0, 5])
-def test_a_search_is_the_true_top_k_through_any_changes(tmp_path, exact_limit):
+def test_a_search_is_the_true_top_k_through_any_changes(tmp_path, exact_limit, database):
     rng, embedder = random.Random(1), HashingEmbedder(64)
 
     def words():
@@ -62,7 +62,7 @@ def test_a_search_is_the_true_top_k_through_any_changes(tmp_path, exact_limit):
             assert len({hit.id for hit in hits} & seen.keys()) == len(hits)
             best = np.sort(vectors[1:] @ vectors[0])[::-1][:k]
             assert [hit.score for hit in hits] == pytest.approx(best, abs=1e-5)
-    if exact_limit is None:
+    if exact_limit is None or database == "postgres":
         assert not (tmp_path / "index").exists()
     else:
         collections = in_chroma(tmp_path)
@@ -101,6 +101,7 @@ def nothing(index, stale):
 
 
 @pytest.mark.parametrize("damage", [delete, restore, garble, scramble, one_vector, nothing])
+@pytest.mark.once
 def test_a_damaged_index_is_rebuilt(tmp_path, damage):
     folder = tmp_path / "store"
     with Substrate(folder, embedder=HashingEmbedder(), exact_limit=0) as store:
@@ -121,6 +122,7 @@ def test_a_damaged_index_is_rebuilt(tmp_path, damage):
 
 
 @pytest.mark.long
+@pytest.mark.once
 def test_many_collections_under_a_low_file_limit(tmp_path):
     script = Path(__file__).with_name("many_collections.py")
     subprocess.run([sys.executable, script, tmp_path, "1000"], check=True)
@@ -169,6 +171,7 @@ def test_searches_do_not_use_up_references_to_none(tmp_path, exact_limit):
     assert counts[1] > counts[0] - 50
 
 
+@pytest.mark.once
 def test_a_closed_index_holds_no_stray_memory_and_is_used_again(tmp_path):
     with Substrate(tmp_path, exact_limit=0) as store:
         acme = store.create_tenant("acme")

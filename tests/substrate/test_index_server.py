@@ -32,7 +32,7 @@ def ids_on(server):
 def texts(agent, k=100):
     """Fails if a scan stood in for the server, as that would hide a loss."""
     found = {hit.text for hit in agent.search("note", k)}
-    assert not agent._signer.desk.parts.index._exact
+    assert not any(isinstance(key, int) for key in agent._signer.desk.parts.cache._kept)
     return found
 
 
@@ -134,6 +134,7 @@ def test_a_vector_removed_behind_its_back_is_put_back(chroma_server, acme):
     assert ids_on(chroma_server) == set(ids)
 
 
+@pytest.mark.once
 def test_a_store_restored_in_place_does_not_trust_the_servers_mark(
     tmp_path, chroma_server, store, acme
 ):
@@ -240,6 +241,7 @@ def test_a_busy_or_failing_server_is_scanned_around_and_keeps_its_collections(
         {"index_token": "secret"},
     ],
 )
+@pytest.mark.once
 def test_a_bad_address_or_token_is_refused_before_a_store_is_made(tmp_path, options):
     with pytest.raises(InputError, match="the index's") as refusal:
         Substrate(tmp_path / "new", embedder=HashingEmbedder(), **options)

@@ -46,7 +46,7 @@ class Dense:
 
 @pytest.mark.parametrize("how", ["engram", "fact", "tenant", "retention"])
 @pytest.mark.parametrize("exact_limit", [0, None])
-def test_the_text_goes_at_once_and_the_vector_with_compaction(tmp_path, how, exact_limit):
+def test_the_text_goes_at_once_and_the_vector_with_compaction(tmp_path, how, exact_limit, kept):
     folder, now, text = tmp_path / "store", [DAY], "the zebra settlement"
     vector = unit_vectors(Dense(), [text])[0].tobytes()[:32]
     with Substrate(
@@ -62,7 +62,7 @@ def test_the_text_goes_at_once_and_the_vector_with_compaction(tmp_path, how, exa
         for tenant in store.tenants():
             store.export_bundle(tenant, tmp_path / tenant)
         held = store.checkpoint("acme")
-        assert b"zebra" in on_disk(folder) and vector in on_disk(folder)
+        assert b"zebra" in kept(store) and vector in kept(store)
 
         if how == "engram":
             acme.erase(doomed)
@@ -75,9 +75,9 @@ def test_the_text_goes_at_once_and_the_vector_with_compaction(tmp_path, how, exa
             acme.set_retention("network-public", 1)
             now[0] += 2 * DAY
             store.apply_retention()
-        assert b"zebra" not in on_disk(folder)
+        assert (b"zebra" not in kept(store)) == store._db.serial  # PostgreSQL has dead rows
         store.compact()
-        assert vector not in on_disk(folder)
+        assert vector not in kept(store) and b"zebra" not in kept(store)
 
         assert len(globex.search(text, 100)) == 41
         assert acme.get_fact("zebra") is None
@@ -206,7 +206,7 @@ def test_an_interrupted_move_resumes_where_it_stopped(tmp_path):
         assert finds_itself(agent, "note 3") and finds_itself(agent, "note 699")
 
 
-def test_a_shared_opener_follows_a_move_or_says_that_it_cannot(tmp_path, store, acme):
+def test_a_shared_opener_follows_a_move_or_says_that_it_cannot(tmp_path, store, acme, database):
     acme.write("a note")
     with Substrate(tmp_path / "store", shared=True) as other:
         twin = other.agent("acme", "ada", acme.key)
@@ -216,5 +216,6 @@ def test_a_shared_opener_follows_a_move_or_says_that_it_cannot(tmp_path, store, 
         store.migrate_embedder(Dense())
         with pytest.raises(StoreError, match="moved this store to the embedder 'dense'"):
             twin.write("would be in the old space")
-        with pytest.raises(StoreError, match="already open"):
-            other.compact()
+        if database == "sqlite":
+            with pytest.raises(StoreError, match="already open"):
+                other.compact()

@@ -51,6 +51,7 @@ def test_a_neighbours_long_texts_are_not_read_for_a_short_write(acme, globex, mo
     assert set(lengths) == {len("thanks")}
 
 
+@pytest.mark.once
 def test_lineage_costs_no_more_after_a_list(store, acme):
     parents = []
     for n in range(150):
@@ -60,6 +61,7 @@ def test_lineage_costs_no_more_after_a_list(store, acme):
     assert work(store, acme.lineage, *parents) < 1.5 * before
 
 
+@pytest.mark.once
 def test_a_grant_costs_the_same_among_many_agents(store, acme, globex):
     def grant_twice_and_revoke(principal):
         principal.grant("new", principal.add_agent("new").key.public, tier="principal")
@@ -71,6 +73,7 @@ def test_a_grant_costs_the_same_among_many_agents(store, acme, globex):
     assert large < 1.5 * small
 
 
+@pytest.mark.once
 def test_others_carry_on_while_an_erasure_waits_for_a_backup(tmp_path, store, acme, globex):
     engram = acme.write("zebra", visibility="network-public").id
     with ThreadPoolExecutor(2) as pool:
@@ -138,6 +141,7 @@ def test_an_owner_that_stopped_sharing_gets_few_notices(tmp_path, store, acme, g
     assert notices_from(3) == 0
 
 
+@pytest.mark.once
 def test_no_two_connections_write_or_checkpoint_at_once(tmp_path, store, acme, monkeypatch):
     monkeypatch.setattr(locks, "PATIENCE_S", 0)
     with FileLock(tmp_path / "store" / locks.WRITING):

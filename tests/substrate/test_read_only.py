@@ -42,6 +42,7 @@ def test_a_wrong_path_creates_nothing(tmp_path):
     assert [each.name for each in tmp_path.iterdir()] == ["file"]
 
 
+@pytest.mark.once
 def test_a_closed_store_is_not_changed(tmp_path):
     home = tmp_path / "odd ?mode=rw#%41 name"
     with Substrate(home, embedder=HashingEmbedder()) as store:

@@ -14,6 +14,7 @@ from engramgate import InputError
 from engramgate.substrate import HashingEmbedder, StoreError, Substrate, verify_log
 
 
+@pytest.mark.once
 def test_a_second_process_is_refused(tmp_path, store):
     script = "import sys; from engramgate.substrate import Substrate; Substrate(sys.argv[1])"
     done = subprocess.run(
@@ -22,6 +23,7 @@ def test_a_second_process_is_refused(tmp_path, store):
     assert "is already open" in done.stderr
 
 
+@pytest.mark.once
 def test_keys_are_saved_for_their_owner_only_and_open_the_store_again(
     tmp_path, store, acme, globex
 ):
@@ -83,6 +85,7 @@ def test_a_newer_format_is_refused_untouched(tmp_path, store):
     assert path.read_bytes() == before
 
 
+@pytest.mark.once
 def test_what_is_not_a_store_is_left_alone(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     for path in (tmp_path, tmp_path / "notes.txt"):
@@ -91,6 +94,7 @@ def test_what_is_not_a_store_is_left_alone(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
 
 
+@pytest.mark.once
 def test_erasure_leaves_no_text_in_any_file_and_a_log_that_verifies(tmp_path, store, acme, globex):
     def on_disk():
         return any(b"zebra" in p.read_bytes() for p in tmp_path.rglob("*") if p.is_file())
@@ -107,6 +111,7 @@ def test_erasure_leaves_no_text_in_any_file_and_a_log_that_verifies(tmp_path, st
     assert verify_log(store.export_log("acme"), store.vkey)
 
 
+@pytest.mark.once
 def test_no_copy_of_an_erased_text_lingers_as_pages_fill_and_empty(tmp_path, acme):
     rng, live, gone = random.Random(2), {}, set()
     for start in range(0, 2400, 60):

@@ -64,10 +64,7 @@ def test_a_fact_is_deleted_though_its_last_version_was_erased(acme):
         acme.delete_fact("plan")
 
 
-def test_a_steps_reasoning_is_erased_by_its_agent_or_a_principal(tmp_path, store, acme, globex):
-    def on_disk():
-        return any(b"zebra" in path.read_bytes() for path in (tmp_path / "store").iterdir())
-
+def test_a_steps_reasoning_is_erased_by_its_agent_or_a_principal(store, acme, globex, kept):
     bo, cy = acme.add_agent("bo"), acme.add_agent("cy")
     first, second = bo.step("zebra one"), bo.step("two", event="a zebra called")
     acme.hold(engram := first.write("the result").id)
@@ -81,9 +78,11 @@ def test_a_steps_reasoning_is_erased_by_its_agent_or_a_principal(tmp_path, store
         assert refusal.value.rule == rule
     acme.release(engram)
     bo.erase(first.id, bo.write("and an engram").id)
-    assert on_disk()
+    assert b"zebra" in kept(store)
     acme.erase(second.id)
-    assert not on_disk()
+    if not store._db.serial:
+        store.compact()
+    assert b"zebra" not in kept(store)
     with pytest.raises(Refused):
         acme.erase(second.id)
     assert [hit.id for hit in bo.list()] == [engram]
@@ -102,6 +101,7 @@ def test_a_wrong_clock_is_named_and_logs_nothing(tmp_path, wrong):
         assert verify_log(store.export_log("acme"), store.vkey)
 
 
+@pytest.mark.once
 def test_too_old_a_sqlite_is_refused_by_name(tmp_path, monkeypatch):
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 31, 1))
     with pytest.raises(StoreError, match=r"has SQLite 3\.31\.1.*needs SQLite 3\.35"):

@@ -35,9 +35,9 @@ def test_tenants_keep_their_names_and_the_first_key_verifies_all(store, acme, gl
         assert verify_bundle(tmp_path / "globex", first, since=since).history == "consistent"
 
 
-def test_the_old_secret_is_gone_and_the_operators_facts_go_on(store, acme):
+def test_the_old_secret_is_gone_and_the_operators_facts_go_on(store, acme, signatory):
     store.store_operator_fact("embryo:a", "before")
-    old = store._keys.current().key
+    old = signatory(store).key
     store.rotate_operator_key()
     store.store_operator_fact("embryo:a", "after")
     assert acme.get_fact("embryo:a").text == "after"
@@ -76,8 +76,8 @@ def test_a_thief_forks_before_the_rotation_and_shows_against_anything_later(stor
             )
 
 
-def test_the_old_key_signs_nothing_after_the_rotation(store, acme):
-    old = store._keys.current()
+def test_the_old_key_signs_nothing_after_the_rotation(store, acme, signatory):
+    old = signatory(store)
     store.rotate_operator_key()
     leaves, text = [*store.export_log("acme")], Note.parse(store.checkpoint("acme")).text
     assert "latest key" in verify_log(leaves, store.vkey, checkpoint=old.sign_note(text)).reason
@@ -129,6 +129,7 @@ sys.exit(1)
 
 
 @pytest.mark.parametrize("moment", ["before", "after"])
+@pytest.mark.once
 def test_a_kill_around_the_commit_loses_no_key(store, acme, tmp_path, moment):
     store.close()
     subprocess.run([sys.executable, "-c", KILLED, store._home.key_file.parent, moment], check=True)

@@ -93,6 +93,7 @@ def test_a_backup_taken_among_writers_is_a_store_that_verifies(tmp_path, store, 
 
 
 @pytest.mark.parametrize(("where", "why"), [("store/copy", "inside the store"), (".", "not empty")])
+@pytest.mark.once
 def test_a_backup_needs_a_new_folder_outside_the_store(tmp_path, store, where, why):
     with pytest.raises(InputError, match=why):
         store.backup(tmp_path / where)

@@ -15,6 +15,8 @@ from engramgate.substrate.log.canonical import canonical, canonical_record
 from engramgate.substrate.log.checkpoints import Checkpoint, VerifierKey, open_note
 from engramgate.substrate.log.identity import signature_holds
 
+pytestmark = pytest.mark.once
+
 
 @pytest.fixture
 def rows(shared_file):

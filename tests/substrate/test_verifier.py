@@ -1,5 +1,3 @@
-import shutil
-
 import pytest
 
 from engramgate import InputError
@@ -63,7 +61,7 @@ def test_a_cut_shows_only_against_a_checkpoint(store, leaves):
 def test_a_real_fork_shows_against_a_held_checkpoint(tmp_path):
     with Substrate(tmp_path / "a", embedder=HashingEmbedder()) as store:
         key = store.create_tenant("acme").key
-    shutil.copytree(tmp_path / "a", tmp_path / "b")
+        store.backup(tmp_path / "b")
     with Substrate(tmp_path / "a") as one, Substrate(tmp_path / "b") as two:
         one.agent("acme", "principal", key).write("one history")
         two.agent("acme", "principal", key).write_many(["another", "history"])

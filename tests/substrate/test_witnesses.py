@@ -179,9 +179,9 @@ def test_after_a_rotation_the_witness_needs_the_new_key(store, acme, witness, ve
         assert verify(one)
 
 
-def test_the_protocols_answers(store, acme, witness, tmp_path):
+def test_the_protocols_answers(store, acme, witness, tmp_path, signatory):
     url, note = witness().url, store.checkpoint("acme")
-    top, sign = Checkpoint.parse(Note.parse(note).text), store._keys.current().sign_note
+    top, sign = Checkpoint.parse(Note.parse(note).text), signatory(store).sign_note
     node = b64encode(bytes(32)).decode() + "\n"
     with Substrate(tmp_path / "other", embedder=HashingEmbedder()) as other:
         other.create_tenant("acme")
@@ -212,12 +212,14 @@ def test_the_protocols_answers(store, acme, witness, tmp_path):
         assert http.get(f"/{'0' * 64}/checkpoint").status_code == 404
 
 
-def test_only_proof_of_a_fork_is_kept_and_it_outlasts_later_checkpoints(store, acme, witness):
+def test_only_proof_of_a_fork_is_kept_and_it_outlasts_later_checkpoints(
+    store, acme, witness, signatory
+):
     one = witness()
     store.witnesses.cosign()
     cosigned = one.self.logs()[0].checkpoint
     top = Checkpoint.parse(Note.parse(cosigned).text)
-    rival = store._keys.current().sign_note(Checkpoint(top.origin, top.size, bytes(32)).text)
+    rival = signatory(store).sign_note(Checkpoint(top.origin, top.size, bytes(32)).text)
     acme.write("later")
     with httpx.Client(base_url=one.url, trust_env=False) as http:
         for note, conflict in ((store.checkpoint("acme"), None), (rival, (cosigned, rival))):

@@ -51,7 +51,9 @@ class Server:
     def _founded(self) -> str:
         name, settings = self._settings()
         if name is None or "operator" not in settings:
-            raise StoreError(f"{self.name} {settings.get(CLOSED, 'holds no store')}")
+            raise StoreError(
+                f"{self.name} {settings.get(CLOSED, 'is not a store: it has no tables of one')}"
+            )
         return name
 
     def _settings(self) -> tuple[str | None, dict[str, str]]:

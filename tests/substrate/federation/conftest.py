@@ -76,7 +76,7 @@ def between(world):
 
 
 @pytest.fixture
-def lie(world, between):
+def lie(world, between, signatory):
     """North changes each result that has hits, and signs the lie with its real key."""
 
     def tell(change):
@@ -84,8 +84,7 @@ def lie(world, between):
             said = json.loads(reply.body)
             if "hits" in said["result"]:
                 change(said["result"])
-            with world.north._db.transaction(write=False):
-                key = world.north._keys.current().key
+            key = signatory(world.north).key
             body = json.dumps(said).encode()
             return Reply(200, body, headers=((wire.SIGNATURE, wire.sign(key, ANSWER_TAG, body)),))
 

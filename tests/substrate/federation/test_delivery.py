@@ -105,13 +105,14 @@ def test_a_request_that_a_rotation_overtakes_is_sent_again(world, monkeypatch):
 
 
 @pytest.mark.parametrize("kills", [2, pytest.param(20, marks=pytest.mark.long)])
+@pytest.mark.once
 def test_either_server_is_killed_during_citations(world, tmp_path, kills):
     rng, running, acknowledged = random.Random(kills), {}, set()
     world.gil.save_key(tmp_path / "gil.key")
     world.north.close(), world.south.close()
     homes = {
         "north": [world.north._home.key_file.parent],
-        "south": [world.south._home, tmp_path / "gil.key"],
+        "south": [world.south._home.key_file.parent, tmp_path / "gil.key"],
     }
 
     def start(name):

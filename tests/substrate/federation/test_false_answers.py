@@ -89,7 +89,7 @@ def test_consent_to_one_operator_does_not_serve_another(world, operator, introdu
         west.create_tenant("wes").get(world.insight, peers=True)
 
 
-def test_a_log_too_long_to_name_leaves_the_readers_own_log_sound(world, lie):
+def test_a_log_too_long_to_name_leaves_the_readers_own_log_sound(world, lie, signatory):
     def stretch(result):
         [hit], size = result["hits"], 2**53
         leaves = [json.loads(each["leaf"]) for each in hit["entries"]]
@@ -108,7 +108,7 @@ def test_a_log_too_long_to_name_leaves_the_readers_own_log_sound(world, lie):
             path = merkle.inclusion_proof(leaf["chain_seq"], size, node)
             entry.update(leaf=canonical(leaf).decode(), proof=[each.hex() for each in path])
         top = Checkpoint(hit["checkpoint"].partition("\n")[0], size, merkle.root(size, node))
-        hit["checkpoint"] = world.north._keys.current().sign_note(top.text)
+        hit["checkpoint"] = signatory(world.north).sign_note(top.text)
 
     lie(stretch)
     assert_failed(world, "refused", "out of range")
@@ -254,7 +254,8 @@ def test_an_answer_that_had_no_room_says_so(world, monkeypatch):
 def test_one_tenants_endless_proof_does_not_cost_the_others_theirs(world):
     (ivy := world.north.create_tenant("initech")).federate("south")
     restless = ivy.write("renewals", visibility="world-public").id
-    world.north._db.run("PRAGMA synchronous = OFF")
+    if world.north._db.serial:
+        world.north._db.run("PRAGMA synchronous = OFF")
     for _ in range(wire.MAX_PROOF_ENTRIES):
         ivy.reclassify(restless, "world-public")
     hits = world.gil.search("renewals", peers=True)

@@ -17,7 +17,7 @@ SEARCH = {"type": "search", "query": "renewals", "k": 1}
 
 
 @pytest.fixture
-def post(world):
+def post(world, signatory):
     """Signs as south, unless given another key."""
     with httpx.Client(trust_env=False) as http:
 
@@ -31,7 +31,7 @@ def post(world):
                 "ask": ask,
             }
             body = body or json.dumps(request | fields).encode()
-            signature = wire.sign(key or world.south._keys.current().key, REQUEST_TAG, body)
+            signature = wire.sign(key or signatory(world.south).key, REQUEST_TAG, body)
             return http.post(
                 world.north.url + wire.PATH, content=body, headers={wire.SIGNATURE: signature}
             )

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.once
+
 
 @pytest.mark.parametrize("page", ["federation.md", "witnesses.md"])
 def test_the_example_runs_as_written(page, tmp_path):

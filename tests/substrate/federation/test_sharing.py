@@ -167,6 +167,7 @@ def test_a_hit_has_the_class_that_it_has_now(world):
     assert world.gil.get(engram, peers=True).visibility == "network-public"
 
 
+@pytest.mark.once
 def test_an_erasure_reaches_the_peers_files_even_after_a_withdrawal(world):
     world.gil.search("renewals", peers=True)
     world.ada.unfederate("south")
