@@ -37,7 +37,7 @@ class Consents:
         found = [*filter(is_open, found)]
         if self._db.serial:
             return found
-        self._db.lock("readers", {each.log for each in found}, shared=True)
+        engrams.hold_owners(self._db, (each.row for each in found))
         self.entry.cache_clear()
         return [*filter(is_open, engrams.by_row(self._db, (each.row for each in found)))]
 

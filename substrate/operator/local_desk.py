@@ -83,11 +83,12 @@ class LocalDesk:
         while True:
             attempts, done = attempts - 1, None
             try:
-                with parts.transaction(queue=tenant), Transaction(parts) as transaction:
+                with self._db.transaction(queue=tenant), Transaction(parts) as transaction:
                     transaction.prepare(batch)
                     for earlier in doubtful:
                         if transaction.holds(tenant, earlier.outcomes[-1].receipt):
                             return earlier
+                    parts.follow()
                     if embedder is not parts.embedder:
                         return None
                     done = _Done(transaction, self._take(transaction, batch, originals, premise))

@@ -31,15 +31,18 @@ class Parts:
     _following: threading.Lock = field(default_factory=threading.Lock)
 
     @contextmanager
-    def transaction(self, *, alone: bool = False, queue: str = "") -> Iterator[None]:
-        """Within it `embedder` is the store's, which may differ from the one before."""
-        with self.db.transaction(alone=alone, queue=queue):
-            space = audiences.current_space(self.db)
-            with self._following:
-                if space is not None and space != self.index.space:
-                    self.embedder = self._embedder_of(space)
-                    self.index.move_to(space)
+    def transaction(self, *, alone: bool = False) -> Iterator[None]:
+        with self.db.transaction(alone=alone):
+            self.follow()
             yield
+
+    def follow(self) -> None:
+        """For the rest of a transaction that writes, `embedder` is the store's. It may be new."""
+        space = audiences.current_space(self.db)
+        with self._following:
+            if space is not None and space != self.index.space:
+                self.embedder = self._embedder_of(space)
+                self.index.move_to(space)
 
     def _embedder_of(self, space: Space) -> Embedder:
         for embedder in (self.next_embedder, embedding.built_in(self.db, space)):

@@ -41,7 +41,8 @@ def answer(
     heard = opened.from_peers or FromPeers()
     while True:
         found, extra = _find(db, index, log, reader, body.op, opened, heard)
-        if engrams.keep_steady(db, [e for e, _ in found if e.log != log.row and not e.peer]):
+        theirs = [each for each, _ in found if each.log != log.row and not each.peer]
+        if body.op == "search" or engrams.keep_steady(db, theirs):  # a search has held them
             break
     owners = {row: peers.by_row(db, row) for row in {each.peer for each, _ in found} if row}
     # A copy may have been withdrawn, so it is served only if its owner has just given it again.
@@ -116,6 +117,7 @@ def search(
             reader, log, query, request.k, own_tenant=request.own_tenant, tags=request.tags
         )
         scores = {row: score for score, row in near if least is None or score >= least}
+        engrams.hold_owners(db, scores)
         found = [each for each in engrams.by_row(db, scores) if each.open_to(reader)]
         if len(found) == len(scores):
             break

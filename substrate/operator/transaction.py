@@ -81,11 +81,14 @@ class Transaction:
                     self.before_withdrawing(statement.log, None)
                 case s.Read() if statement.body.op == "citations":
                     self.give_notices(statement.log)
+        if statements:
+            audiences.expect_space(self._db)
+            self.log(statements[0].log, statements[0])
 
     def before_withdrawing(self, tenant: str, ids: Iterable[str] | None) -> None:
         """Waits for the reads that are being served these engrams; with None, any of the log's."""
         if (log := self.log(tenant)) and (ids is None or engrams.has_public(self._db, ids)):
-            self._db.lock("readers", [log.row])
+            engrams.wait_for_readers(self._db, log.row)
 
     def give_notices(self, tenant: str, pages: int | None = None) -> None:
         if log := self.log(tenant):
@@ -173,12 +176,17 @@ class Transaction:
         tenant = logs.tenant_named(self._db, name) or logs.add_tenant(self._db, statement.log, name)
         return StoredLog(self._db, tenant, self.now_ms)
 
-    def log(self, tenant: str) -> StoredLog | None:
-        """Locked, for the rest of the transaction."""
+    def log(self, tenant: str, coming: s.Statement | None = None) -> StoredLog | None:
+        """Locked, for the rest of the transaction. What `coming` will need is asked for ahead."""
         if tenant not in self._logs:
             self._db.lock("log", [tenant])
             if found := logs.tenant_of(self._db, tenant):
-                self._logs[tenant] = StoredLog(self._db, found, self.now_ms)
+                if coming:
+                    logs.expect_actor(self._db, found.row, coming.actor_qnft_seed_hex)
+                if isinstance(coming, s.Read) and coming.body.op == "search":
+                    audiences.expect_search(self._db, found.row)
+                self._logs[tenant] = log = StoredLog(self._db, found, self.now_ms)
+                log.expect_append()
         return self._logs.get(tenant)
 
     def _first_receipt(self, log: StoredLog, opened: Opened) -> Receipt | None:

@@ -10,6 +10,10 @@ from engramgate.substrate.embedders import Embedder, Vectors
 from engramgate.substrate.log.visibility import Label
 from engramgate.substrate.storage.database import Database, hashed, pack, unpack
 
+_SPACE = """SELECT * FROM spaces
+            WHERE id = (SELECT CAST(value AS INTEGER) FROM settings WHERE name = 'space')"""
+_WITH_ENGRAMS = "SELECT * FROM audiences WHERE log IN (0, ?) AND size > 0"
+
 
 class Space(NamedTuple):
     """The vectors of one embedder. Two spaces are never ranked together."""
@@ -42,10 +46,12 @@ class Move(NamedTuple):
     change: int
 
 
+def expect_space(db: Database) -> None:
+    db.expect(_SPACE)
+
+
 def current_space(db: Database) -> Space | None:
-    sql = """SELECT * FROM spaces
-             WHERE id = (SELECT CAST(value AS INTEGER) FROM settings WHERE name = 'space')"""
-    row = db.run(sql).fetchone()
+    row = db.run(_SPACE).fetchone()
     return Space(*row) if row else None
 
 
@@ -73,13 +79,15 @@ def vectors_of(
             yield page, np.frombuffer(blob, "<f4").reshape(len(page), space.dimensions)
 
 
+def expect_search(db: Database, log: int) -> None:
+    db.expect(_WITH_ENGRAMS, (log,))
+
+
 def with_engrams(db: Database, log: int, tenant: str) -> list[Audience]:
     """This tenant's audiences and the public ones, where they are not empty."""
     return [
         Audience(row, Label(tenant if own else "", author, visibility, unpack(roles)), size, change)
-        for row, own, visibility, author, roles, size, change in db.run(
-            "SELECT * FROM audiences WHERE log IN (0, ?) AND size > 0", (log,)
-        )
+        for row, own, visibility, author, roles, size, change in db.run(_WITH_ENGRAMS, (log,))
     ]
 
 

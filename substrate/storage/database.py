@@ -31,7 +31,6 @@ Lock = Literal[
     "name",  # of a tenant that is being founded
     "log",  # one writer at a time
     "mirror",  # an audience's collection on a Chroma server
-    "readers",  # shared by those who are served a tenant's engrams; a withdrawal waits for them
     "audience",  # a public one, while its changes are numbered
     "requests",  # only ever tried
 ]
@@ -75,6 +74,12 @@ class Database(Protocol):
     def lock(self, kind: Lock, keys: Iterable[object] = ("",), *, shared: bool = False) -> None:
         """Until the transaction ends. The wait may come only with the next query."""
 
+    def lock_readers(self, logs: str, parameters: Sequence[Any], *, shared: bool) -> None:
+        """Of the logs whose rows that query gives, in order. It comes before "audience".
+
+        Those who are served a tenant's engrams share it, and a withdrawal waits for them.
+        """
+
     def try_lock(self, kind: Lock, key: object = "") -> bool: ...
     def now_ms(self) -> int:
         """By one clock for all of the store's processes."""
@@ -82,6 +87,12 @@ class Database(Protocol):
     def run(self, sql: str, parameters: Sequence[Any] = ()) -> Rows: ...
     def one(self, sql: str, parameters: Sequence[Any] = ()) -> Any:
         """The first column of the first row, or None."""
+
+    def expect(self, select: str, parameters: Sequence[Any] = ()) -> None:
+        """A hint that saves a round trip: this may be answered along with the next query.
+
+        The answer is used once, and dropped at the next lock. It misses changes made meanwhile.
+        """
 
     def add(self, insert: str, row: Sequence[Any]) -> None:
         """`insert` has {} for its VALUES. Rows are sent together, before the next query."""

@@ -86,11 +86,21 @@ def _in_order(db: Database, sql: str, keys: Sequence[int | str], column: int) ->
     return [_engram(found[key]) for key in keys if key in found]
 
 
+def hold_owners(db: Database, rows: Iterable[int]) -> None:
+    """Waits for a withdrawal that is under way, and keeps any other off until the commit."""
+    sql = "SELECT DISTINCT log FROM numbers(?) CROSS JOIN engrams e ON e.id = value ORDER BY 1"
+    db.lock_readers(sql, (pack(rows),), shared=True)
+
+
+def wait_for_readers(db: Database, log: int) -> None:
+    db.lock_readers("SELECT id FROM logs WHERE id = ?", (log,), shared=False)
+
+
 def keep_steady(db: Database, served: Sequence[Engram]) -> bool:
-    """Keeps their owners from withdrawing them until this commits. False if it is too late."""
+    """Holds their owners. False if one has decided anew since these were read."""
     if db.serial or not served:
         return True
-    db.lock("readers", {each.log for each in served}, shared=True)
+    hold_owners(db, (each.row for each in served))
     sql = f"""SELECT e.id, {_DECIDED} FROM numbers(?) CROSS JOIN engrams e ON e.id = value
               JOIN logs l ON l.id = e.log WHERE NOT e.erased"""
     decided = {each.row: each.decided for each in served}

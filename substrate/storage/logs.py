@@ -17,6 +17,8 @@ _ACTORS = """
     SELECT id, qnft, name, cause, key, tier, roles, may_publish,
            coalesce((SELECT max(n) FROM entries WHERE actor = actors.id), 0)
     FROM actors WHERE log = ?"""
+_ACTOR = _ACTORS + " AND qnft = ?"
+_SUBTREES = "SELECT subtrees FROM entries WHERE log = ? AND seq = ?"
 
 
 class Tenant(NamedTuple):
@@ -64,6 +66,10 @@ def next_counter(db: Database, tenant: str, actor: str) -> int:
     return int(last or 0) + 1
 
 
+def expect_actor(db: Database, log: int, actor: str) -> None:
+    db.expect(_ACTOR, (log, actor))
+
+
 class StoredLog:
     """Lives for one transaction, so what it remembers is never stale."""
 
@@ -95,11 +101,18 @@ class StoredLog:
         self.size += 1
         self.head = subtrees[:32].hex()
 
+    def expect_append(self) -> None:
+        """Asks ahead for the subtrees that the next entry completes."""
+        width = 1
+        while self.size & width:
+            if self.size - width not in self._subtrees:
+                self._db.expect(_SUBTREES, (self.row, self.size - width))
+            width *= 2
+
     def node(self, level: int, index: int) -> bytes:
         seq = ((index + 1) << level) - 1
         if seq not in self._subtrees:
-            sql = "SELECT subtrees FROM entries WHERE log = ? AND seq = ?"
-            self._subtrees[seq] = self._db.one(sql, (self.row, seq))
+            self._subtrees[seq] = self._db.one(_SUBTREES, (self.row, seq))
         return self._subtrees[seq][32 * level : 32 * level + 32]
 
     def leaves(self, start: int, end: int) -> list[bytes]:
@@ -151,7 +164,7 @@ class StoredLog:
     def actor(self, qnft: str) -> Actor | None:
         if qnft in self._actors:
             return self._actors[qnft]
-        row = self._db.run(_ACTORS + " AND qnft = ?", (self.row, qnft)).fetchone()
+        row = self._db.run(_ACTOR, (self.row, qnft)).fetchone()
         return self._remember(row) if row else None
 
     def has_a_principal(self) -> bool:

@@ -4,7 +4,6 @@ Writers run side by side, at READ COMMITTED, and keep out of each other's way by
 What needs no answer waits, and is sent with the next query.
 """
 
-import math
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
@@ -24,9 +23,12 @@ from engramgate.substrate.storage.postgres.pools import Pool
 from engramgate.substrate.storage.postgres.wire import Result, Silent, Statement, Wire
 
 SILENCE_S = PATIENCE_S + 15
+_SILENCE_ALONE_S = 86_400  # such a transaction may rewrite a whole table
 _ROWS_A_STATEMENT = 64
 _MOVED = "55000"  # the state that `begin_writing` raises
-_LOCK = {False: "SELECT pg_advisory_xact_lock(?)", True: "SELECT pg_advisory_xact_lock_shared(?)"}
+_LOCK = {False: "pg_advisory_xact_lock", True: "pg_advisory_xact_lock_shared"}
+_NOW = "SELECT CAST(floor(1000 * date_part('epoch', clock_timestamp())) AS bigint)"
+_TURN = "SELECT wait_for_turn(?, ?)"
 _ADVICE = {
     "53100": "; free some space on the server and try again",
     "55P03": f"; another process has held it for {PATIENCE_S} s",
@@ -60,12 +62,15 @@ class _Lease(threading.local):
     def __init__(self) -> None:
         self.pool: Pool | None = None
         self.wire: Wire | None = None
+        self.awaited_turn: int | None = None
         self.reset()
 
     def reset(self) -> None:
         self.is_begun = self.is_alone = False
         self.waiting: list[Statement] = []
         self.rows: dict[str, list[Sequence[Any]]] = {}
+        self.expected: dict[Statement, None] = {}
+        self.answered: dict[Statement, Result] = {}
         self.ids: list[int] = []
         self.ids_used = 0
 
@@ -103,10 +108,13 @@ class Postgres:
         lease = self._lease
         with self._queue(queue), self._leased(self._calls):
             lease.is_alone = alone
+            turn, lease.awaited_turn = lease.awaited_turn, None
             if write:
-                begin = (lock_key(self._schema, "store"), alone, self._mover)
-                lease.waiting += ("BEGIN", ()), ("SELECT begin_writing(?, ?, ?)", begin)
+                begin = (turn, lock_key(self._schema, "store"), alone, self._mover)
+                lease.waiting += ("BEGIN", ()), ("SELECT begin_writing(?, ?, ?, ?)", begin)
             else:
+                if turn is not None:  # by itself, or the snapshot would be from before the wait
+                    self._send([(_TURN, (turn, False))])
                 lease.waiting.append(("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", ()))
             try:
                 yield
@@ -150,7 +158,7 @@ class Postgres:
             lease.give_back()
             lease.pool = None
 
-    def _send(self, statements: list[Statement], patience_s: float = SILENCE_S) -> Result:
+    def _send(self, statements: list[Statement], last: int = 1) -> list[Result]:
         """Before a transaction has begun, a connection that went stale in the pool is replaced."""
         lease, attempts = self._lease, pools.SIZE + 2
         assert lease.pool is not None, "queries run inside a transaction"
@@ -161,7 +169,9 @@ class Postgres:
                 lease.wire = lease.pool.take()
                 self.epoch = lease.pool.epoch
             try:
-                return lease.wire.send(statements, math.inf if lease.is_alone else patience_s)
+                return lease.wire.send(
+                    statements, _SILENCE_ALONE_S if lease.is_alone else SILENCE_S, last
+                )
             except psycopg.Error as error:
                 lease.give_back(broken=True)
                 fault, attempts = explained(self._address.name, error), attempts - 1
@@ -175,12 +185,23 @@ class Postgres:
 
     def run(self, sql: str, parameters: Sequence[Any] = ()) -> Result:
         lease = self._lease
+        statement = (sql, tuple(parameters))
+        if lease.answered and (early := lease.answered.pop(statement, None)):
+            return early
         self._line_up_rows()
-        statements, lease.waiting = [*lease.waiting, (sql, parameters)], []
+        lease.expected.pop(statement, None)
+        hints = [*lease.expected] if sql != "COMMIT" else []
+        statements = [*lease.waiting, statement, *hints]
+        lease.waiting, lease.expected = [], {}
         try:
-            return self._send(statements)
+            result, *answers = self._send(statements, 1 + len(hints))
         finally:
             lease.is_begun = True
+        lease.answered.update(zip(hints, answers, strict=True))
+        return result
+
+    def expect(self, select: str, parameters: Sequence[Any] = ()) -> None:
+        self._lease.expected[select, tuple(parameters)] = None
 
     def one(self, sql: str, parameters: Sequence[Any] = ()) -> Any:
         row = self.run(sql, parameters).fetchone()
@@ -213,30 +234,40 @@ class Postgres:
         self.run(f"SELECT setval('{table}_id_seq', max(id)) FROM {table}")
 
     def lock(self, kind: Lock, keys: Iterable[object] = ("",), *, shared: bool = False) -> None:
+        for number in sorted({lock_key(self._schema, kind, key) for key in keys}):
+            self._lock(f"SELECT {_LOCK[shared]}(?)", (number,))
+
+    def lock_readers(self, logs: str, parameters: Sequence[Any], *, shared: bool) -> None:
+        family = lock_key(self._schema, "readers") >> 32
+        sql = f"SELECT {_LOCK[shared]}({family}, CAST(log AS integer)) FROM ({logs}) found (log)"
+        self._lock(sql, parameters)
+
+    def _lock(self, sql: str, parameters: Sequence[Any]) -> None:
         lease = self._lease
-        if not lease.is_alone and (numbers := {lock_key(self._schema, kind, k) for k in keys}):
+        if not lease.is_alone:
             self._line_up_rows()
-            lease.waiting += ((_LOCK[shared], (number,)) for number in sorted(numbers))
+            lease.waiting.append((sql, parameters))
+            lease.answered.clear()
+            self.expect(_NOW)
 
     def try_lock(self, kind: Lock, key: object = "") -> bool:
         number = lock_key(self._schema, kind, key)
         return bool(self.one("SELECT pg_try_advisory_xact_lock(?)", (number,)))
 
     def now_ms(self) -> int:
-        sql = "SELECT CAST(floor(1000 * extract(epoch FROM clock_timestamp())) AS bigint)"
-        return int(self.one(sql))
+        return int(self.one(_NOW))
 
     @contextmanager
     def turn(self, actor: str, *, take: bool) -> Iterator[None]:
         """It is lost with its connection. The log's counters keep the order all the same."""
         number = lock_key(self._schema, "turn", actor)
         if not take:
-            with self._leased(self._calls):
-                self._wait_for("SELECT wait_for_turn(?, FALSE)", number)
+            self._lease.awaited_turn = number  # with the next transaction, to save a round trip
             yield
             return
         with self._leased(self._turns):
-            self._wait_for("SELECT wait_for_turn(?, TRUE)", number)
+            self._lease.awaited_turn = None
+            self._send([(_TURN, (number, True))])
             wire = self._lease.wire
             try:
                 yield
@@ -246,10 +277,6 @@ class Postgres:
                         self._lease.is_begun = True  # a new connection has nothing to unlock
                         self._send([("SELECT pg_advisory_unlock(?)", (number,))])
                     self._lease.reset()
-
-    def _wait_for(self, sql: str, number: int) -> None:
-        while not self._send([(sql, (number,))]).fetchone()[0]:
-            pass
 
     def scrub(self) -> None:
         """Nothing can be done here. docs/postgres.md says what stays, and until when."""

@@ -16,6 +16,7 @@ RECONNECT_S = 10  # a call waits so long for a server that is restarting or fail
 _SETTINGS = {
     "lock_timeout": f"{PATIENCE_S}s",
     "statement_timeout": "0",
+    "client_min_messages": "notice",
     # A host that freezes or vanishes lets go of its tenant before the others give up.
     "idle_in_transaction_session_timeout": "45s",
     "tcp_keepalives_idle": "10",
@@ -62,7 +63,7 @@ class Pool:
         wire.start()
         started = "SELECT CAST(extract(epoch FROM pg_postmaster_start_time()) AS text)"
         statements = [*((_SET, each) for each in self._settings.items()), (_DURABLE, ())]
-        (self.epoch,) = wire.send([*statements, (started, ())], RECONNECT_S).fetchone()
+        (self.epoch,) = wire.send([*statements, (started, ())], RECONNECT_S)[0].fetchone()
 
     def take(self) -> Wire:
         began = checked = time.monotonic()

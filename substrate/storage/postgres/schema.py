@@ -130,7 +130,7 @@ MIGRATIONS = {
     -- ROWS 1 makes the planner go through the list, and look up the rest.
     CREATE FUNCTION numbers(list text) RETURNS TABLE (value bigint) STABLE ROWS 1
     LANGUAGE plpgsql AS $$ BEGIN
-        RETURN QUERY SELECT unnest(translate(list, '[]', '{}')::bigint[]);
+        FOREACH value IN ARRAY translate(list, '[]', '{}')::bigint[] LOOP RETURN NEXT; END LOOP;
     END $$;
     CREATE FUNCTION texts(list text) RETURNS TABLE (value text) STABLE ROWS 1
     LANGUAGE plpgsql AS $$ BEGIN
@@ -139,20 +139,26 @@ MIGRATIONS = {
     CREATE FUNCTION zeroblob(size integer) RETURNS bytea IMMUTABLE
     LANGUAGE sql AS $$ SELECT decode(repeat('00', size), 'hex') $$;
 
-    CREATE FUNCTION begin_writing(store bigint, alone boolean, mover boolean) RETURNS void
-    LANGUAGE plpgsql AS $$ DECLARE reason text; BEGIN
+    CREATE FUNCTION begin_writing(turn bigint, store bigint, alone boolean, mover boolean)
+    RETURNS void LANGUAGE plpgsql AS $$ DECLARE reason text; BEGIN
+        IF NOT pg_try_advisory_xact_lock_shared(turn) THEN PERFORM wait_for_turn(turn, FALSE);
+        END IF;
         IF alone THEN PERFORM pg_advisory_xact_lock(store);
-        ELSE PERFORM pg_advisory_xact_lock_shared(store); END IF;
+        ELSIF NOT pg_try_advisory_xact_lock_shared(store) THEN
+            PERFORM pg_advisory_xact_lock_shared(store);
+        END IF;
         SELECT value INTO reason FROM settings WHERE name = 'closed' AND NOT mover;
         IF FOUND THEN RAISE USING MESSAGE = reason, ERRCODE = '55000'; END IF;
     END $$;
-    -- False when the wait has timed out: a batch may take longer than that to embed.
-    CREATE FUNCTION wait_for_turn(turn bigint, take boolean) RETURNS boolean
+    -- A batch may take long to embed. The notice tells the client that the server is still there.
+    CREATE FUNCTION wait_for_turn(turn bigint, take boolean) RETURNS void
     LANGUAGE plpgsql AS $$ BEGIN
-        IF take THEN PERFORM pg_advisory_lock(turn);
-        ELSE PERFORM pg_advisory_xact_lock_shared(turn); END IF;
-        RETURN TRUE;
-    EXCEPTION WHEN lock_not_available THEN RETURN FALSE;
+        LOOP BEGIN
+            IF take THEN PERFORM pg_advisory_lock(turn);
+            ELSE PERFORM pg_advisory_xact_lock_shared(turn); END IF;
+            RETURN;
+        EXCEPTION WHEN lock_not_available THEN RAISE NOTICE 'still waiting';
+        END; END LOOP;
     END $$
     """.replace("TEXT", 'text COLLATE "C"'),  # as SQLite orders it
 }

@@ -51,9 +51,8 @@ class Server:
     def _founded(self) -> str:
         name, settings = self._settings()
         if name is None or "operator" not in settings:
-            raise StoreError(
-                f"{self.name} {settings.get(CLOSED, 'is not a store: it has no tables of one')}"
-            )
+            why = settings.get(CLOSED, "is not a store: none has been created there")
+            raise StoreError(f"{self.name} {why}")
         return name
 
     def _settings(self) -> tuple[str | None, dict[str, str]]:

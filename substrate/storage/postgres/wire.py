@@ -6,7 +6,6 @@ than in the server.
 
 import re
 import selectors
-import time
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import count
@@ -67,44 +66,50 @@ class Wire(psycopg.Connection[Any]):
         self._selector.register(self.pgconn.socket, selectors.EVENT_READ)
         self.pgconn.enter_pipeline_mode()
 
-    def send(self, statements: Sequence[Statement], patience_s: float) -> Result:
-        """The last one's result."""
-        connection, expected = self.pgconn, len(statements)
+    def send(
+        self, statements: Sequence[Statement], patience_s: float, last: int = 1
+    ) -> list[Result]:
+        """The results of the `last` so many. `patience_s` is for the server's silence."""
+        connection, prepares = self.pgconn, list[bool]()
         for sql, parameters in statements:
             if (name := self._names.get(sql)) is None:
                 self._names[sql] = name = b"s%d" % len(self._names)
                 connection.send_prepare(name, _in_dialect(sql))
-                expected += 1
+                prepares.append(True)
+            prepares.append(False)
             formats = [isinstance(each, bytes) for each in parameters]
             connection.send_query_prepared(
                 name, [*map(_encoded, parameters)], formats, Format.BINARY
             )
         connection.pipeline_sync()
-        give_up = time.monotonic() + patience_s
         while connection.flush():
             self._selector.modify(connection.socket, selectors.EVENT_READ | selectors.EVENT_WRITE)
-            self._wait(give_up := time.monotonic() + patience_s)
+            self._wait(patience_s)
             self._selector.modify(connection.socket, selectors.EVENT_READ)
-        for _ in range(expected):
-            last = self._next(give_up)
-        self._next(give_up)  # the end of the pipeline
-        if last.status != ExecStatus.TUPLES_OK:
-            return Result([], last.command_tuples or 0)
-        self._loader.set_pgresult(last, format=Format.BINARY)
-        return Result(self._loader.load_rows(0, last.ntuples, tuple), last.ntuples)
+        results = [(self._next(patience_s), is_prepare) for is_prepare in prepares]
+        self._next(patience_s)  # the end of the pipeline
+        return [
+            *map(self._loaded, [each for each, is_prepare in results if not is_prepare][-last:])
+        ]
 
-    def _next(self, give_up: float) -> PGresult:
+    def _loaded(self, result: PGresult) -> Result:
+        if result.status != ExecStatus.TUPLES_OK:
+            return Result([], result.command_tuples or 0)
+        self._loader.set_pgresult(result, format=Format.BINARY)
+        return Result(self._loader.load_rows(0, result.ntuples, tuple), result.ntuples)
+
+    def _next(self, patience_s: float) -> PGresult:
         connection = self.pgconn
         for _ in range(2):  # None stands between two results
             while connection.is_busy():
-                self._wait(give_up)
+                self._wait(patience_s)
             if (result := connection.get_result()) is not None:
                 if result.status == ExecStatus.FATAL_ERROR:
                     raise psycopg.errors.error_from_result(result)
                 return result
         raise psycopg.OperationalError("the connection is lost")
 
-    def _wait(self, give_up: float) -> None:
-        if not self._selector.select(min(give_up - time.monotonic(), 86_400)):
+    def _wait(self, patience_s: float) -> None:
+        if not self._selector.select(patience_s):
             raise Silent("the server has stopped answering")
         self.pgconn.consume_input()

@@ -159,6 +159,12 @@ class SQLite:
     def lock(self, kind: Lock, keys: Iterable[object] = ("",), *, shared: bool = False) -> None:
         pass
 
+    def lock_readers(self, logs: str, parameters: Sequence[Any], *, shared: bool) -> None:
+        pass
+
+    def expect(self, select: str, parameters: Sequence[Any] = ()) -> None:
+        pass
+
     def try_lock(self, kind: Lock, key: object = "") -> bool:
         return True
 
