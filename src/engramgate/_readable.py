@@ -50,7 +50,9 @@ def one_line(text: str) -> str:
 
 def without_password(text: str) -> str:
     """For a database's URL or connection string, however badly it is escaped."""
-    text = re.sub(r"(password\s*=).*", r"\1***", text, flags=re.IGNORECASE | re.DOTALL)
+    text = re.sub(
+        r"(password\s*=|[?&]\w*%[\w%]*=).*", r"\1***", text, flags=re.IGNORECASE | re.DOTALL
+    )
     return re.sub(r"(\w:/+[^:/]*:).*@", r"\1***@", text, flags=re.DOTALL)
 
 

@@ -165,3 +165,15 @@ def test_an_upgrade_survives_a_kill_before_each_of_its_statements(old):
         with Substrate(folder) as store:
             assert_whole(store, old)
             assert store.load_agent(old.home / "gil.key").search("cap", tags=["contracts"])
+
+
+def test_a_notice_that_was_due_in_a_copy_from_postgresql_is_entered(tmp_path):
+    kept = copied("format-4", tmp_path)
+    with Substrate(kept.store, read_only=True) as store:
+        assert_whole(store, kept)
+        with pytest.raises(StoreError, match="still due"):
+            store.export_bundle("acme", tmp_path / "acme")
+    with Substrate(kept.store) as store:
+        for tenant in store.tenants():
+            store.export_bundle(tenant, tmp_path / tenant)
+    assert match_citations(tmp_path / "acme", tmp_path / "globex", kept.vkey).matched == 1

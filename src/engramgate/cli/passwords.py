@@ -15,8 +15,11 @@ def hide(argument: str) -> str:
 
 
 def hide_all(arguments: Sequence[str]) -> list[str]:
-    _hidden.update((hide(each), each) for each in arguments)
-    return [*map(hide, arguments)]
+    shown = [*map(hide, arguments)]
+    for place, argument in enumerate(arguments):
+        while _hidden.setdefault(shown[place], argument) != argument:  # two may look alike
+            shown[place] += "*"
+    return shown
 
 
 def restore(argument: str) -> str:
