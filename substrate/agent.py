@@ -23,6 +23,7 @@ from engramgate.substrate.keyfile import KeyFile
 from engramgate.substrate.log.identity import Key, check_name
 from engramgate.substrate.log.statements import MAX_IDS, Submission
 from engramgate.substrate.log.visibility import TIERS, Actor, Tier, Visibility
+from engramgate.substrate.pacing import paced
 from engramgate.substrate.records import Citation, Hit, Hits, Origin, Policies, Receipt, Resemblance
 from engramgate.substrate.signer import Signer
 from engramgate.substrate.step import Step, only_hit
@@ -85,7 +86,7 @@ class Agent(Workspace):
             write_intent(
                 text, visibility, roles, (), source, origin=origin, independent=independent
             )
-            for text in texts
+            for text in paced(texts, 64)
         ]
         return [outcome.receipt for outcome in self._signer.send(intents)]
 

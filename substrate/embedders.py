@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from engramgate.errors import InputError
+from engramgate.substrate.pacing import paced
 
 Vectors = NDArray[np.float32]
 
@@ -57,7 +58,7 @@ class HashingEmbedder:
         # Each word takes three signed slots, so that one collision does not make two words alike.
         mixers = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93], np.uint64)
         vectors = np.zeros((len(texts), self.dimensions), np.float32)
-        for row, text in enumerate(texts):
+        for row, text in enumerate(paced(texts)):
             words = {zlib.crc32(word.encode()) for word in self._WORD.findall(text.casefold())}
             bits = (np.fromiter(words, np.uint64)[:, None] * mixers).ravel() >> np.uint64(33)
             codes = bits.astype(np.int64)

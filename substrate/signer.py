@@ -13,6 +13,7 @@ from engramgate.substrate.log.identity import Entropy, Key, check_name
 from engramgate.substrate.log.namespaces import parse_key
 from engramgate.substrate.log.statements import RolesBody, Submission
 from engramgate.substrate.log.visibility import Actor, Visibility
+from engramgate.substrate.pacing import paced
 from engramgate.substrate.records import Receipt
 
 _RETRIES = 200
@@ -80,7 +81,7 @@ class Signer:
 
     def _attempt(self, intents: Sequence[Intent], premise: Premise | None) -> list[Outcome] | None:
         first, self._next = self._next or self._counter(), None
-        signed = [self._sign(intent, n) for n, intent in enumerate(intents, first)]
+        signed = [self._sign(intent, n) for n, intent in enumerate(paced(intents), first)]
         if len(signed) > 1 and first != self._counter():
             return None  # known before the batch is embedded
         try:

@@ -25,6 +25,7 @@ from engramgate.substrate.log.visibility import Actor
 from engramgate.substrate.operator.intake import Opened
 from engramgate.substrate.operator.parts import Parts
 from engramgate.substrate.operator.wording import ServedTexts, Wording
+from engramgate.substrate.pacing import paced
 from engramgate.substrate.storage import copies, credit, engrams, logs
 from engramgate.substrate.storage.database import Database
 from engramgate.substrate.storage.engrams import Engram
@@ -48,7 +49,7 @@ class Originals(NamedTuple):
 def originals_of(parts: Parts, batch: list[Opened]) -> dict[int, Originals]:
     """By position in the batch, which is one agent's. Nothing is raised: it may be a forgery."""
     found, served = {}, None
-    for position, opened in enumerate(batch):
+    for position, opened in enumerate(paced(batch)):
         if isinstance(opened.content, c.EngramContent) and opened.signature.holds:
             served = served or _caught_up(parts, opened.statement.log)
             if not served.up_to:

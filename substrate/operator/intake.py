@@ -10,6 +10,7 @@ from engramgate.substrate.log import contents as c
 from engramgate.substrate.log import statements as s
 from engramgate.substrate.log.canonical import canonical
 from engramgate.substrate.log.rules import Signature
+from engramgate.substrate.pacing import paced
 from engramgate.substrate.records import Failure
 
 MAX_BATCH = 10_000
@@ -44,7 +45,7 @@ class Opened:
 def take_in(submissions: Sequence[s.Submission], embedder: Embedder) -> list[Opened]:
     if len(submissions) > MAX_BATCH:
         raise InputError(f"a batch holds at most {MAX_BATCH} writes, not {len(submissions)}")
-    batch = [_open(each) for each in submissions]
+    batch = [_open(each) for each in paced(submissions)]
     wanted = [(each, text) for each in batch if (text := _to_embed(each)) is not None]
     if wanted:
         vectors = unit_vectors(embedder, [text for _, text in wanted])

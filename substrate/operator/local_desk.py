@@ -18,8 +18,9 @@ from engramgate.substrate.operator.facts import Facts
 from engramgate.substrate.operator.intake import FromPeers, Opened, take_in
 from engramgate.substrate.operator.parts import Parts
 from engramgate.substrate.operator.transaction import Transaction
+from engramgate.substrate.pacing import paced
 from engramgate.substrate.storage import engrams, logs, peers
-from engramgate.substrate.storage.database import Database, Interrupted
+from engramgate.substrate.storage.database import Database, Interrupted, Signing
 from engramgate.substrate.storage.logs import StoredLog
 
 _ATTEMPTS = 3
@@ -77,16 +78,17 @@ class LocalDesk:
 
         What breaks off is tried again with the same signed statements, which a log takes only once.
         """
-        parts, tenant = self.parts, batch[0].statement.log if batch else ""
+        parts, first = self.parts, batch[0].statement if batch else None
+        by = Signing(first.log, first.actor_qnft_seed_hex) if first else None
         doubtful: list[_Done] = []
         attempts = _ATTEMPTS
         while True:
             attempts, done = attempts - 1, None
             try:
-                with self._db.transaction(queue=tenant), Transaction(parts) as transaction:
+                with self._db.transaction(by=by), Transaction(parts) as transaction:
                     transaction.prepare(batch)
                     for earlier in doubtful:
-                        if transaction.holds(tenant, earlier.outcomes[-1].receipt):
+                        if by and transaction.holds(by.tenant, earlier.outcomes[-1].receipt):
                             return earlier
                     parts.follow()
                     if embedder is not parts.embedder:
@@ -116,7 +118,7 @@ class LocalDesk:
                 raise Refused("readers", "others keep changing who reads this fact")
         outcomes: list[Outcome] = []
         try:
-            for position, each in enumerate(batch):
+            for position, each in enumerate(paced(batch)):
                 outcomes.append(transaction.take(each, originals.get(position)))
         except UncitedCopy as copy:
             raise UncitedCopy(copy.missing, len(outcomes), len(batch), copy.peers) from None

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import lru_cache
 from hashlib import sha256
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import msgspec
 
@@ -46,6 +46,11 @@ class Rows(Protocol):
     def fetchall(self) -> list[Any]: ...
 
 
+class Signing(NamedTuple):
+    tenant: str
+    actor: str
+
+
 class Interrupted(StoreError):
     """The transaction broke off, and may be run again. `in_doubt`: it may have committed."""
 
@@ -64,11 +69,11 @@ class Database(Protocol):
         """Changes when the database may have gone back in time, as after a failover."""
 
     def transaction(
-        self, *, write: bool = True, alone: bool = False, queue: str = ""
+        self, *, write: bool = True, alone: bool = False, by: Signing | None = None
     ) -> AbstractContextManager[None]:
         """One that only reads sees one moment. One that writes sees each commit as it comes.
 
-        `alone` keeps every other writer out. Those of one `queue` wait in this process.
+        `alone` keeps every other writer out. `by` is whose statements it is for.
         """
 
     def lock(self, kind: Lock, keys: Iterable[object] = ("",), *, shared: bool = False) -> None:
@@ -104,7 +109,10 @@ class Database(Protocol):
         """After rows were added with ids from another database."""
 
     def turn(self, actor: str, *, take: bool) -> AbstractContextManager[None]:
-        """Waits while any process has this agent's turn to sign. With `take`, then holds it."""
+        """Waits while any process has this agent's turn to sign. With `take`, then holds it.
+
+        Without, the wait may be left to the transaction `by` that agent.
+        """
 
     def scrub(self) -> None:
         """Clears what was just erased from the database's journal, where that can be done."""

@@ -4,6 +4,7 @@ import sys
 
 import federation
 import neighbours
+import postgres
 import search
 import waking
 import writing
@@ -56,6 +57,7 @@ def measure(folder):
     rest = {
         "writes": lambda: writing.measure(folder, work),
         "neighbours": lambda: neighbours.measure(folder),
+        "postgres": lambda: postgres.measure(folder, work),
         "federation": lambda: federation.measure(folder),
         "waking": lambda: waking.measure(folder),
         "gate": gate,

@@ -9,7 +9,8 @@ from engramgate.substrate.storage.homes import home_of
 
 
 def pytest_generate_tests(metafunc):
-    if not metafunc.definition.get_closest_marker("once"):
+    is_of_bundles = "story" in metafunc.fixturenames  # which are made once for a whole module
+    if not (is_of_bundles or metafunc.definition.get_closest_marker("once")):
         both = ["sqlite", pytest.param("postgres", marks=pytest.mark.long)]
         metafunc.parametrize("database", both, indirect=True)
 

@@ -33,7 +33,7 @@ def seeded(folder):
 
 
 @pytest.fixture(scope="module")
-def story(tmp_path_factory, signatory):
+def story(tmp_path_factory):
     """Acme's deputy grants a writer, who rotates its key; a publisher promotes; Globex cites."""
     home = tmp_path_factory.mktemp("story")
     with seeded(home / "store") as store:
@@ -69,7 +69,7 @@ def story(tmp_path_factory, signatory):
             cited=cited,
             own=own,
             consent=[promotion.seq, opt_in.seq],
-            operator=signatory(store).key,
+            operator=store._keys.current().key,
         )
 
 

@@ -34,6 +34,7 @@ def test_a_reader_takes_no_statement(store, reader, acme):
     assert store.checkpoint("acme") == before
 
 
+@pytest.mark.once
 def test_a_wrong_path_creates_nothing(tmp_path):
     (tmp_path / "file").touch()
     for path in (tmp_path / "missing", tmp_path, tmp_path / "file"):

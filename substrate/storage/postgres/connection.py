@@ -16,7 +16,7 @@ from weakref import WeakValueDictionary
 import psycopg
 
 from engramgate.substrate.errors import StoreError
-from engramgate.substrate.storage.database import PATIENCE_S, Interrupted, Lock
+from engramgate.substrate.storage.database import PATIENCE_S, Interrupted, Lock, Signing
 from engramgate.substrate.storage.postgres import compaction, pools
 from engramgate.substrate.storage.postgres.address import Address, said_by
 from engramgate.substrate.storage.postgres.pools import Pool
@@ -28,7 +28,6 @@ _ROWS_A_STATEMENT = 64
 _MOVED = "55000"  # the state that `begin_writing` raises
 _LOCK = {False: "pg_advisory_xact_lock", True: "pg_advisory_xact_lock_shared"}
 _NOW = "SELECT CAST(floor(1000 * date_part('epoch', clock_timestamp())) AS bigint)"
-_TURN = "SELECT wait_for_turn(?, ?)"
 _ADVICE = {
     "53100": "; free some space on the server and try again",
     "55P03": f"; another process has held it for {PATIENCE_S} s",
@@ -62,7 +61,6 @@ class _Lease(threading.local):
     def __init__(self) -> None:
         self.pool: Pool | None = None
         self.wire: Wire | None = None
-        self.awaited_turn: int | None = None
         self.reset()
 
     def reset(self) -> None:
@@ -103,18 +101,16 @@ class Postgres:
 
     @contextmanager
     def transaction(
-        self, *, write: bool = True, alone: bool = False, queue: str = ""
+        self, *, write: bool = True, alone: bool = False, by: Signing | None = None
     ) -> Iterator[None]:
         lease = self._lease
-        with self._queue(queue), self._leased(self._calls):
+        with self._queue(by.tenant if by else ""), self._leased(self._calls):
             lease.is_alone = alone
-            turn, lease.awaited_turn = lease.awaited_turn, None
             if write:
+                turn = lock_key(self._schema, "turn", by.actor) if by else None
                 begin = (turn, lock_key(self._schema, "store"), alone, self._mover)
                 lease.waiting += ("BEGIN", ()), ("SELECT begin_writing(?, ?, ?, ?)", begin)
             else:
-                if turn is not None:  # by itself, or the snapshot would be from before the wait
-                    self._send([(_TURN, (turn, False))])
                 lease.waiting.append(("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", ()))
             try:
                 yield
@@ -262,12 +258,10 @@ class Postgres:
         """It is lost with its connection. The log's counters keep the order all the same."""
         number = lock_key(self._schema, "turn", actor)
         if not take:
-            self._lease.awaited_turn = number  # with the next transaction, to save a round trip
             yield
             return
         with self._leased(self._turns):
-            self._lease.awaited_turn = None
-            self._send([(_TURN, (number, True))])
+            self._send([("SELECT wait_for_turn(?, TRUE)", (number,))])
             wire = self._lease.wire
             try:
                 yield

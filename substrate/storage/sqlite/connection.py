@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from engramgate.substrate.errors import StoreError
-from engramgate.substrate.storage.database import CLOSED, PATIENCE_S, Lock, setting
+from engramgate.substrate.storage.database import CLOSED, PATIENCE_S, Lock, Signing, setting
 from engramgate.substrate.storage.sqlite import locks, schema
 
 OLDEST = (3, 35, 0)  # for RETURNING
@@ -136,7 +136,7 @@ class SQLite:
 
     @contextmanager
     def transaction(
-        self, *, write: bool = True, alone: bool = False, queue: str = ""
+        self, *, write: bool = True, alone: bool = False, by: Signing | None = None
     ) -> Iterator[None]:
         with self._lock:
             self._refuse_if_closed()

@@ -181,6 +181,8 @@ def test_an_erasure_reaches_the_peers_files_even_after_a_withdrawal(world):
 def test_removing_a_peer_erases_its_copies_and_closes_the_door(world):
     world.gil.search("renewals", peers=True)
     world.south.peers.remove("north")
+    world.south.backup(copy := world.south._home.key_file.parent.with_name("copy"))
+    assert b"procurement" not in (copy / "store.sqlite3").read_bytes()
     assert not on_disk(world.south, "procurement")
     assert world.gil.search("renewals", peers=True) == [] == world.south.peers.list()
     [failure] = world.ada.search("anything", peers=True).failures
