@@ -1,4 +1,4 @@
-"""The commands of docs/postgres.md, in processes of their own."""
+"""The commands of docs/operations.md, in processes of their own."""
 
 import json
 import os
@@ -48,12 +48,15 @@ def test_from_an_empty_database_to_two_servers(postgres, engramgate, tmp_path):
         servers = [serve(), serve()]
         one, other = (re.search(r"http://\S+", each.stderr.readline())[0] for each in servers)
         assert call(one, token, "store_fact", key="plan", text="zebra").is_success
+        assert call(other, token, "store_fact", key="plan2", text="yak").is_success
         assert "zebra" in call(other, token, "get_fact", key="plan").text
 
         run("export", url, "acme", "--out", "bundle")
         run("verify", "bundle", "--key", "operator.vkey")
         run("store", "backup", url, "copy")
         assert len(json.loads(run("token", "list", "copy", "--json"))["tokens"]) == 1
+        run("store", "delete-fact", url, "plan2", "--key", "ada.key")
+        assert "dead rows" in said[-1]
         assert "write-ahead log" in run("store", "compact", url)
         run("patterns", url)
         for misplaced in (("store", "tenants", "copy", url), ("verify", url, "--key", url)):

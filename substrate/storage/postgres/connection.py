@@ -273,7 +273,7 @@ class Postgres:
                     self._lease.reset()
 
     def scrub(self) -> None:
-        """Nothing can be done here. docs/postgres.md says what stays, and until when."""
+        """Nothing can be done here. docs/operations.md says what stays, and until when."""
 
     def vacuum(self) -> None:
         try:

@@ -20,7 +20,13 @@ from engramgate.cli.store.options import (
     Tags,
     Visibility,
 )
-from engramgate.cli.store.output import hit_lines, receipt_record, show, show_receipt
+from engramgate.cli.store.output import (
+    hit_lines,
+    receipt_record,
+    say_what_stays,
+    show,
+    show_receipt,
+)
 from engramgate.errors import InputError
 
 if TYPE_CHECKING:
@@ -190,6 +196,7 @@ def delete_fact(
         with posting(store, key) as agent:
             receipt = agent.delete_fact(fact)
     show_receipt(json, receipt, f"Erased every version of {fact}")
+    say_what_stays(store)
 
 
 def name_keeper(store: Store, name: Name, key: KeyPath, json: Json = False) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from engramgate.cli.store.options import Json, KeyPath, Store, Visibility
-from engramgate.cli.store.output import show, show_receipt
+from engramgate.cli.store.output import say_what_stays, show, show_receipt
 from engramgate.errors import InputError
 
 _Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="The engrams' ids.")]
@@ -23,6 +23,7 @@ def erase(
 
     with posting(store, key) as agent:
         show_receipt(json, agent.erase(*_checked(ids)), "Erased")
+    say_what_stays(store)
 
 
 def hold(store: Store, ids: _Ids, key: KeyPath, json: Json = False) -> None:
@@ -116,6 +117,8 @@ def expire(
     for tenant, ids in due.items():
         lines += [f"{verb} {counted(len(ids), 'engram')} of {tenant}:", *(f"  {id}" for id in ids)]
     show(json, {"dry_run": dry_run, "due": due}, lines or ["Nothing is due."])
+    if due and not dry_run:
+        say_what_stays(store)
 
 
 def erase_tenant(
@@ -134,3 +137,4 @@ def erase_tenant(
             raise InputError(f"{key} is a key of {agent.tenant!r}, not {tenant!r}; nothing erased")
         receipt = agent.erase_tenant()
     show_receipt(json, receipt, f"Erased the texts of {tenant}; compact clears their vectors")
+    say_what_stays(store)

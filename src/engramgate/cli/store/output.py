@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from engramgate._readable import one_line, utc
 from engramgate.cli.exits import NO_CONCLUSION, exit_with, warn
-from engramgate.cli.store.location import keyed
+from engramgate.cli.store.location import Location, keyed
 
 if TYPE_CHECKING:
     from engramgate.substrate import Failure, Hit, Receipt
@@ -52,6 +52,15 @@ def receipt_record(receipt: "Receipt") -> dict[str, object]:
 
 def show_receipt(as_json: bool, receipt: "Receipt", done: str, **more: object) -> None:
     show(as_json, receipt_record(receipt) | more, [f"{done} (log entry {receipt.seq})."])
+
+
+def say_what_stays(store: Location) -> None:
+    """After an erasure."""
+    if store.is_url:
+        warn(
+            "PostgreSQL keeps erased texts in dead rows until `store compact`, also on replicas, "
+            "and after that in its write-ahead log and in backups"
+        )
 
 
 def failure_records(failures: Sequence["Failure"]) -> list[dict[str, object]]:

@@ -8,7 +8,13 @@ import typer
 from engramgate.cli.exits import warn
 from engramgate.cli.listening import PEER_TRAFFIC
 from engramgate.cli.store.options import Json, KeyPath, Store, Url, VkeyFile
-from engramgate.cli.store.output import failure_records, show, show_receipt, status_after
+from engramgate.cli.store.output import (
+    failure_records,
+    say_what_stays,
+    show,
+    show_receipt,
+    status_after,
+)
 from engramgate.cli.trusted import text_of
 
 _Name = Annotated[str, typer.Argument(metavar="NAME", help="Your name for the peer.")]
@@ -76,6 +82,7 @@ def remove_peer(
     if waiting:
         lines.append(f"It is owed {counted(waiting, 'message')}, kept until it is listed again.")
     show(json, {"name": name, "waiting": waiting}, lines)
+    say_what_stays(store)
 
 
 def deliver(store: Store, json: Json = False) -> int:
