@@ -113,6 +113,8 @@ class Substrate:
                     embedder, space = embedding.chosen(db, embedder)
                     self._keys = KeyRing(db, home.key_file, self._entropy)
                     self._keys.settle()
+                if self._keys.is_new and operator_key is not None:
+                    self._keys.note_founding(home.name)
                 chroma: Chroma | None = None
                 if server:
                     chroma = served.ServedChroma(server, self._keys.identity, home.place())

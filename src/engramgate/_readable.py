@@ -18,7 +18,7 @@ _TWINS = frozenset(
 )
 _WORD_OR_GAP = re.compile(r"""[^ \n'"=()\[\],]+|.""", re.DOTALL)
 # With one slash too, as a `Path` leaves it.
-DATABASE_URL = re.compile(r"postgres(?:ql)?(?:\+\w+)?:/+", re.IGNORECASE)
+DATABASE_URL = re.compile(r"(?i)postgres(?:ql)?(?:\+\w+)?:/+")
 
 
 def pieces(text: str) -> Iterator[tuple[str, str]]:
@@ -54,6 +54,11 @@ def without_password(text: str) -> str:
         r"(password\s*=|[?&]\w*%[\w%]*=).*", r"\1***", text, flags=re.IGNORECASE | re.DOTALL
     )
     return re.sub(r"(\w:/+[^:/]*:).*@", r"\1***@", text, flags=re.DOTALL)
+
+
+def without_passwords(message: str) -> str:
+    """For a message that repeats an argument, which may be a database's URL in the wrong place."""
+    return re.sub(DATABASE_URL.pattern + r"\S*", lambda url: without_password(url[0]), message)
 
 
 def utc(time_ms: int) -> str:

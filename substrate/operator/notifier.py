@@ -85,23 +85,31 @@ def with_every_notice(db: Database, parts: Parts | None, tenant: str) -> Iterato
 
     Two bundles would not match otherwise. A read-only store, with no `parts`, can only wait.
     """
-    if parts:
-        with db.transaction(write=False):
-            is_owed = bool(notices.page(db, tenant, 1))
-        if is_owed:  # most of them, before any citer is made to wait
-            Notifier(parts).give([tenant])
     give_up = time.monotonic() + (0 if db.serial else EXPORT_WAITS_S)
+
+    def first_due() -> list[int]:
+        with db.transaction(write=False):
+            return [*notices.page(db, tenant, 1)]
+
+    def pause() -> None:
+        if time.monotonic() >= give_up:
+            raise StoreError(
+                "notices of citations are still due to this tenant's log; "
+                "`engramgate store deliver` enters them, as does any opening to write"
+            )
+        time.sleep(0.02)
+
+    if due := first_due():  # before any citer is made to wait
+        if parts:
+            Notifier(parts).give([tenant])
+        while first_due() == due:
+            pause()
     with db.transaction(write=not db.serial):
         db.lock("citing", [tenant])
         while notices.page(db, tenant, 1):
             if parts and not db.serial:
                 with Transaction(parts) as transaction:
                     transaction.give_notices(tenant)
-            elif time.monotonic() < give_up:
-                time.sleep(0.02)
             else:
-                raise StoreError(
-                    "notices of citations are still due to this tenant's log; "
-                    "`engramgate store deliver` enters them, as does any opening to write"
-                )
+                pause()
         yield

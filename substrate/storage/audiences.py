@@ -131,8 +131,10 @@ def narrowed(db: Database, audience: int, log: int | None, tags: Sequence[str]) 
     else:
         sql = """SELECT engram FROM engrams e CROSS JOIN placements p ON p.engram = e.id
                  WHERE audience = ? AND present AND e.log = ?"""
-    sql += " AND EXISTS (SELECT 1 FROM tags t WHERE t.engram = p.engram AND tag = ?)" * len(tags)
-    values = (audience, *([] if log is None else [log]), *map(hashed, tags))
+    if hashes := set(map(hashed, tags)):
+        sql += f""" AND {len(hashes)} = (SELECT count(*) FROM tags t WHERE t.engram = p.engram
+                                         AND tag IN ({",".join("?" * len(hashes))}))"""
+    values = (audience, *([] if log is None else [log]), *hashes)
     return sorted(row for (row,) in db.run(sql, values))
 
 

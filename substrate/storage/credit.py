@@ -49,8 +49,8 @@ def retrievals(db: Database, log: int) -> list[Retrieval]:
 
 def names_of(db: Database, tenant: str, agent: str) -> tuple[str, str]:
     """For these QNFTs, which may be of a peer's."""
-    sql = """SELECT l.name, a.name FROM logs l CROSS JOIN actors a ON a.log = l.id
-             WHERE l.qnft = ? AND a.qnft = ?"""
+    sql = """SELECT l.name, a.name FROM logs l
+             CROSS JOIN actors a ON a.log = l.id AND a.qnft = ?2 WHERE l.qnft = ?1"""
     names: tuple[str, str] = db.run(sql, (tenant, agent)).fetchone()
     return names
 

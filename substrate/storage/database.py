@@ -4,7 +4,7 @@ A query is written once, in the SQL that both have, with these additions:
 
   ? and ?1               a parameter
   numbers(?), texts(?)   a table of one column, `value`, from a list that `pack` made
-  CROSS JOIN ... ON      a join that goes through its left side and looks up its right
+  CROSS JOIN ... ON      a join that goes through its left side and looks up its right, a table
   greatest, zeroblob     as in PostgreSQL and in SQLite
 """
 

@@ -115,7 +115,7 @@ def has_public(db: Database, ids: Iterable[str]) -> bool:
 
 def salts(db: Database, rows: Iterable[int]) -> dict[int, bytes]:
     sql = """SELECT e.id, salt FROM numbers(?) CROSS JOIN engrams e ON e.id = value
-             CROSS JOIN contents USING (log, seq)"""
+             CROSS JOIN contents c ON c.log = e.log AND c.seq = e.seq"""
     return dict(db.run(sql, (pack(rows),)))
 
 
@@ -125,14 +125,24 @@ def of_tenant(db: Database, log: int, after_row: int = 0) -> Iterator[Engram]:
 
 def stream(db: Database, sql: str, *parameters: object) -> Iterator[Engram]:
     """The engrams whose rows `sql` selects, in growing pages, as few callers want them all."""
-    done, wanted = 0, _FIRST_PAGE
+    seen, wanted = set[int](), _FIRST_PAGE
     while True:
-        rows = [row for (row,) in db.run(f"{sql} LIMIT ? OFFSET ?", (*parameters, wanted, done))]
-        for start in range(0, len(rows), _PAGE):
-            yield from by_row(db, rows[start : start + _PAGE])
+        # From the start each time: the operator's facts may change meanwhile.
+        rows = [row for (row,) in db.run(f"{sql} LIMIT ?", (*parameters, wanted))]
+        new = [row for row in rows if row not in seen]
+        for start in range(0, len(new), _PAGE):
+            yield from by_row(db, new[start : start + _PAGE])
         if len(rows) < wanted:
             return
-        done, wanted = done + wanted, 4 * wanted
+        seen.update(new)
+        wanted *= 4
+
+
+def first(db: Database, sql: str, *parameters: object) -> Engram | None:
+    """By one query, so that it is as it stood when `sql` chose its row, in the column `engram`."""
+    rows = f"({sql} LIMIT 1) chosen CROSS JOIN engrams e ON e.id = chosen.engram"
+    found = db.run(_SELECT.format(decided=_DECIDED, rows=rows), parameters).fetchone()
+    return _engram(found) if found else None
 
 
 def of_classes(db: Database, log: int, classes: Iterable[str]) -> list[Engram]:
@@ -143,7 +153,9 @@ def of_classes(db: Database, log: int, classes: Iterable[str]) -> list[Engram]:
 
 def crossed(db: Database, ids: Iterable[str]) -> list[Engram]:
     """Those that came from a peer or went to one. A peer's engram can have no other parent here."""
-    sql = _BY_QNFT + "WHERE l.peer IS NOT NULL OR EXISTS (SELECT 1 FROM sent WHERE engram = e.id)"
+    sql = (
+        _BY_QNFT + "WHERE l.peer IS NOT NULL OR (SELECT count(*) FROM sent WHERE engram = e.id) > 0"
+    )
     return [_engram(found) for found in db.run(sql, (pack(ids),))]
 
 
@@ -151,7 +163,7 @@ def ancestors(db: Database, rows: Iterable[int]) -> set[int]:
     """These engrams and all that they descend from."""
     sql = """WITH RECURSIVE found(id) AS (
                  SELECT value FROM numbers(?)
-                 UNION SELECT parent FROM parents JOIN found ON child = found.id)
+                 UNION SELECT parent FROM found CROSS JOIN parents ON child = found.id)
              SELECT id FROM found"""
     return {row for (row,) in db.run(sql, (pack(rows),))}
 
@@ -200,7 +212,9 @@ def put_tags(db: Database, engram: int, tags: Iterable[str]) -> None:
 def erase(db: Database, doomed: Iterable[Engram]) -> None:
     rows = (pack(each.row for each in doomed),)
     among = "IN (SELECT value FROM numbers(?))"
-    db.run(f"{_BLANK} (log, seq) IN (SELECT log, seq FROM engrams WHERE id {among})", rows)
+    texts = """SELECT c.id FROM numbers(?) CROSS JOIN engrams e ON e.id = value
+               CROSS JOIN contents c ON c.log = e.log AND c.seq = e.seq"""
+    db.run(f"{_BLANK} id IN ({texts})", rows)
     db.run(f"DELETE FROM vectors WHERE space IN (SELECT id FROM spaces) AND engram {among}", rows)
     db.run(f"DELETE FROM facts WHERE engram {among}", rows)
     db.run(f"DELETE FROM tags WHERE engram {among}", rows)

@@ -33,8 +33,7 @@ def versions(db: Database, log: int, key: str) -> Iterator[Engram]:
 
 
 def current(db: Database, log: int, key: str) -> Engram | None:
-    newest = db.one(_FACTS + "AND key = ? ORDER BY engram DESC LIMIT 1", (log, hashed(key)))
-    newest = engrams.by_row(db, [newest])[0] if newest else None
+    newest = engrams.first(db, _FACTS + "AND key = ? ORDER BY engram DESC", log, hashed(key))
     return None if newest is None or newest.superseded else newest
 
 

@@ -14,7 +14,8 @@ from engramgate.substrate.storage.sqlite.backup import Extras
 from engramgate.substrate.storage.sqlite.folder import Folder
 
 Place = str | os.PathLike[str]
-_NO_FOLDER = re.compile(r"[a-z][\w+]+://|(host|hostaddr|dbname|user)=|.*\bpassword=", re.IGNORECASE)
+# Another URL, one in quotes or without its scheme, or libpq's other form.
+_NO_FOLDER = re.compile(r"://|^\w+:[^/\\]*@|^(host|hostaddr|dbname|user)=|\bpassword=")
 
 
 class Home(Protocol):
@@ -32,6 +33,9 @@ class Home(Protocol):
     def is_taken(self) -> bool: ...
     def check_is_store(self) -> None:
         """Changes nothing, whatever the store's format."""
+
+    def check_is_open(self) -> None:
+        """The same, and that it is not being moved and has not been."""
 
     def place(self) -> bytes:
         """Tells an open store from its copies."""
@@ -51,7 +55,7 @@ def home_of(place: Place, operator_key: Place | None = None) -> Home:
             from engramgate.substrate.storage.postgres.server import Server
 
         return Server(text.strip(), key_file)
-    if _NO_FOLDER.match(text.strip()) and not os.path.lexists(text):
+    if _NO_FOLDER.search(text.strip()) and not os.path.lexists(text):
         # It is not repeated, as it may hold a password.
         raise InputError("a store is a folder, or a URL such as postgresql://user@host/database")
     return Folder(Path(place), key_file)

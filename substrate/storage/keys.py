@@ -15,6 +15,7 @@ from engramgate.substrate.log.succession import Line, Signatory
 from engramgate.substrate.storage.database import Database, put_setting, setting
 
 NEXT = ".next"  # ends the name of a new key's file, until the rotation has committed
+_STORES = ".stores"  # ends the name of a file with a line for each store that a key has founded
 
 
 def pack_successors(line: Line) -> str:
@@ -30,7 +31,10 @@ class KeyRing:
 
     def __init__(self, db: Database, path: Path, entropy: Entropy) -> None:
         self._db, self._path, self._next = db, path, path.with_name(path.name + NEXT)
-        if (identity := setting(db, "operator")) is None:
+        self._stores = path.with_name(path.name + _STORES)
+        identity = setting(db, "operator")
+        self.is_new = identity is None
+        if identity is None:
             if not path.exists():
                 KeyFile(Key.generate(entropy)).save(path)
             if (saved := KeyFile.load(path)).tenant is not None:
@@ -39,6 +43,19 @@ class KeyRing:
         self.identity: str = identity
         self._known: tuple[str, Signatory] | None = None
         self.current()
+
+    def note_founding(self, store: str) -> None:
+        """For a key file outside a store's folder, which a second store may be given by mistake."""
+        with suppress(OSError), self._stores.open("a", encoding="utf-8") as file:
+            print(self.identity, ascii(store), file=file)
+
+    def _refuse_if_shared(self) -> None:
+        with suppress(OSError):
+            if self._stores.read_bytes().count(self.current().key.public.encode()) > 1:
+                raise InputError(
+                    f"{self._path} has founded several stores, listed in {self._stores.name}, and "
+                    "a rotation destroys it; give this store a copy of the file, and rotate that"
+                )
 
     def current(self) -> Signatory:
         """Another process may have rotated the key."""
@@ -67,6 +84,7 @@ class KeyRing:
     def rotate(self, key: Key) -> Signatory:
         """Once this has committed, `settle` destroys the old key."""
         self.settle()
+        self._refuse_if_shared()
         successor = self.current().succeeded_by(key)
         KeyFile(key).save(self._next)
         put_setting(self._db, "successors", pack_successors(successor.line))

@@ -59,8 +59,8 @@ def consented_at(db: Database, log: int, peer: str) -> int | None:
 def next_counter(db: Database, tenant: str, actor: str) -> int:
     last = db.one(
         """SELECT max(n) FROM entries WHERE actor = (
-               SELECT a.id FROM actors a JOIN logs l ON l.id = a.log
-               WHERE l.qnft = ? AND a.qnft = ?)""",
+               SELECT a.id FROM actors a
+               WHERE log = (SELECT id FROM logs WHERE qnft = ?) AND a.qnft = ?)""",
         (tenant, actor),
     )
     return int(last or 0) + 1
@@ -155,8 +155,8 @@ class StoredLog:
         return [seq for (seq,) in self._db.run(sql, (self.row, subject, size))]
 
     def notices(self) -> list[bytes]:
-        sql = """SELECT leaf FROM notices CROSS JOIN entries USING (log, seq)
-                 WHERE notices.log = ? ORDER BY notices.seq"""
+        sql = """SELECT leaf FROM notices n CROSS JOIN entries e ON e.log = n.log AND e.seq = n.seq
+                 WHERE n.log = ? ORDER BY n.seq"""
         return [leaf for (leaf,) in self._db.run(sql, (self.row,))]
 
     # Actors

@@ -72,7 +72,7 @@ def move(
             if not (ours.stage == "leaving" and is_resumed):
                 ours = _State("leaving", os.urandom(16).hex(), ours.operator)
                 _begin(ours, old, source, new, target)
-            _copy_key(old, source, target)
+            _copy_key(old, source, target)  # it may have been rotated
             _copy_rows(old, new, progress)
             carry(old, new)
             with old.transaction():
@@ -86,14 +86,15 @@ def move(
                 _enter(new, ours, "arrived", None)
 
 
-def abandon(source: Home) -> None:
-    """Opens it again. What its target has received stays closed."""
+def abandon(source: Home, *, even_if_left: bool) -> None:
+    """Opens it again. After it has left, that is like a restore from a backup."""
     source.check_is_store()
     with ExitStack() as cleanup:
         cleanup.enter_context(source.migrating())
         db = source.open(cleanup, shared=True, mover=True)
         with db.transaction(alone=True):
-            if (state := _state(db)).stage != "leaving":
+            state = _state(db)
+            if state.stage != "leaving" and not (even_if_left and state.stage == "left"):
                 why = setting(db, CLOSED) or "is not being moved"
                 raise InputError(f"there is no move to abandon: {source.name} {why}")
             _enter(db, _State(operator=state.operator), "", None)
@@ -110,6 +111,7 @@ def _begin(move: _State, old: Database, source: Home, new: Database, target: Hom
         for table in tables():
             new.run(f"DELETE FROM {table.name}")
         _enter(new, move, "arriving", "is the target of a move that has not finished")
+    _copy_key(old, source, target)  # a file that cannot be written must not close the source
     with old.transaction(alone=True):
         advice = "run `engramgate store move` again to finish that, or with --abandon"
         _enter(old, move, "leaving", f"is being moved to {target.name}; {advice}")

@@ -34,6 +34,6 @@ def size_of(db: Database, space: Space) -> int:
 
 def not_yet_in(db: Database, new: Space, old: Space, after: int, limit: int) -> list[int]:
     sql = """SELECT engram FROM vectors v WHERE space = ? AND engram > ?
-             AND NOT EXISTS (SELECT 1 FROM vectors WHERE space = ? AND engram = v.engram)
+             AND (SELECT count(*) FROM vectors WHERE space = ? AND engram = v.engram) = 0
              ORDER BY engram LIMIT ?"""
     return [engram for (engram,) in db.run(sql, (old.row, after, new.row, limit))]

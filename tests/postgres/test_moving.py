@@ -51,6 +51,7 @@ def test_there_and_back_nothing_changes(tmp_path, url, host, name, back_to):
     run("store", "move", url, back := kept.home / back_to, *key)
     with pytest.raises(StoreError, match="was moved to"):
         gil.write("too late")
+    run("export", url, "globex", "--out", tmp_path / "left", *key)
     with Substrate(back) as store:
         gil = tokens_of(store).agent(store, tokens_of(store).find(secret))
         assert gil.search("zebra")[0].id == written
@@ -119,6 +120,9 @@ def test_a_move_that_broke_off_can_be_abandoned(tmp_path, url, monkeypatch):
     for _ in range(2):
         run("store", "move", kept.store, url, *key)
     assert "no move to abandon" in run("store", "move", kept.store, "--abandon", status=2)
+    assert "was moved to" in run("token", "revoke", kept.store, "abc", status=2)
+    run("store", "move", kept.store, "--reopen")
+    run(*search)
 
 
 def test_no_store_or_key_is_overwritten(tmp_path, url, host, new_url):
@@ -129,6 +133,8 @@ def test_no_store_or_key_is_overwritten(tmp_path, url, host, new_url):
     assert "already a store" in run(*move, kept.store, status=2)
     key = ("--operator-key", tmp_path / "op.key")
     assert "not this store's key" in run(*move, new_url(), *key, status=2)
+    nowhere = ("--operator-key", tmp_path / "no/such.key")
+    assert "cannot write the key file" in run(*move, new_url(), *nowhere, status=2)
     assert "--operator-key" in run(*move, new_url(), status=2)
     assert other.checkpoint("theirs")
     with Substrate(kept.store, embedder=None) as store:
@@ -142,3 +148,13 @@ def test_a_backup_is_a_folder_that_can_move_in_again(world, tmp_path, new_url):
     with Substrate(url, operator_key=key, embedder=HashingEmbedder(32)) as store:
         assert store.checkpoint("acme") == held
         assert len(store.agent("acme", "principal", world.acme.key).search("knows")) == 2
+
+
+def test_a_url_is_text_in_a_text_and_has_no_password_in_an_error(tmp_path, monkeypatch):
+    kept, url = copied("format-2", tmp_path), "postgresql://app:hunter2@db/prod"
+    monkeypatch.chdir(tmp_path)
+    key = ("--key", kept.home / "gil.key")
+    run("store", "store-fact", kept.store, "database", url, *key)
+    assert url in run("store", "get-fact", kept.store, "database", *key)
+    for misplaced in (("store", "tenants", "a", url), ("store", "backup", kept.store, url), (url,)):
+        assert "hunter2" not in run(*misplaced, status=2)

@@ -87,6 +87,45 @@ def test_a_busy_tenant_leaves_connections_for_the_others(world, held, pool):
     assert all(each.result(60) for each in queued)
 
 
+def test_nor_do_a_busy_agents_other_handles_take_them(world, pool, monkeypatch):
+    def embed(texts, real=world.here._parts.embedder.embed):
+        if texts == ["slow", "batch"]:
+            reached.set()
+            go_on.wait(60)
+        return real(texts)
+
+    reached, go_on, bo = threading.Event(), threading.Event(), world.acme.add_agent("bo")
+    monkeypatch.setattr(world.here._parts.embedder, "embed", embed)
+    twins = [world.here.agent("acme", "principal", world.acme.key) for _ in range(16)]
+    calls = [pool.submit(world.acme.write_many, ["slow", "batch"])]
+    try:
+        assert reached.wait(60)
+        calls += [pool.submit(twin.search, "knows") for twin in twins[:4]]
+        calls += [pool.submit(twin.write_many, ["a", "b"]) for twin in twins[4:]]
+        assert is_waiting(calls[1])
+        assert pool.submit(bo.search, "knows").result(20)
+        assert pool.submit(bo.write_many, ["c", "d"]).result(20)
+    finally:
+        go_on.set()
+    assert all(each.result(60) for each in calls)
+
+
+def test_closing_waits_for_a_call(world, held, pool):
+    with held(world.acme.write, "slow"):
+        closing = pool.submit(world.here.close)
+        assert is_waiting(closing)
+    closing.result(60)
+
+
+def test_the_operators_fact_is_there_throughout_its_replacement(world, pool):
+    world.here.store_operator_fact("embryo:a", "first")
+    versions = (world.here.store_operator_fact("embryo:a", str(n)) for n in range(60))
+    writing = pool.submit(list, versions)
+    while not writing.done():
+        assert world.globex.get_fact("embryo:a")
+    assert len(writing.result()) == 60
+
+
 def test_two_tenants_cite_each_other_at_once(world, held, tmp_path):
     acme, globex, insight = world.acme, world.globex, world.insight
     with (

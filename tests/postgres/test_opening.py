@@ -1,4 +1,5 @@
 import logging
+import os
 import traceback
 from pathlib import Path
 
@@ -41,6 +42,8 @@ def database(postgres, postgres_server):
         ("postgresql://app:hunter2/a@{at}/postgres", "%2F"),
         ("postgresql://app:hunter2%zz@{at}/postgres", "cannot read"),
         ("postgresql://app:hunter2", "no number"),
+        ('"postgresql://app:hunter2@{at}/postgres"', "a folder, or a URL"),
+        ("app:hunter2@{at}/postgres", "a folder, or a URL"),
         ("mysql://app:hunter2@{at}/db", "a folder, or a URL"),
         ("host=127.0.0.1 password=hunter2", "a folder, or a URL"),
         (Path("postgresql://app:hunter2@host/db"), "not a Path"),
@@ -85,6 +88,27 @@ def test_a_host_with_the_old_key_serves_on_and_says_what_it_lacks(world, host, t
     old.write_bytes((tmp_path / "op.key").read_bytes())
     assert behind.peers.deliver() == [] and len(world.acme.cited_by()) == 1
     assert verify_log(behind.export_log("acme"), behind.vkey, checkpoint=behind.checkpoint("acme"))
+
+
+def test_a_key_that_two_stores_have_is_not_rotated_away(host, new_url, tmp_path):
+    staging, production = host(url := new_url()), host(new_url())
+    with pytest.raises(InputError, match="founded several stores"):
+        staging.rotate_operator_key()
+    (own := tmp_path / "own.key").write_bytes((tmp_path / "op.key").read_bytes())
+    assert host(url, operator_key=own).rotate_operator_key() != production.current_vkey
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_process_is_told_to_open_its_own(world):
+    if not (child := os.fork()):
+        try:
+            world.acme.search("knows")
+        except StoreError as error:
+            world.here.close()
+            os._exit(0 if "before a fork" in str(error) else 1)
+        finally:
+            os._exit(1)
+    assert os.waitpid(child, 0)[1] == 0 and world.acme.search("knows")
 
 
 def test_it_keeps_clear_of_the_users_tables(database, host):

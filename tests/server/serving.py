@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from anyio.from_thread import start_blocking_portal
 from mcp import Client
 
-from engramgate.cli.store.location import location
+from engramgate.cli.store.location import Location
 from engramgate.cli.store.opening import writer
 from engramgate.server import http
 from engramgate.server.tokens import Tokens
@@ -52,7 +52,7 @@ def clients():
 @contextmanager
 def http_in_thread(path, hosts=()):
     """What `serve --http` runs, without the seconds that a new process takes. Yields its URL."""
-    with writer(location(str(path))) as store, listen("127.0.0.1", 0) as listener:
+    with writer(Location(str(path))) as store, listen("127.0.0.1", 0) as listener:
         server, url = http.http_server(store, Tokens(path), hosts), http.url_of(listener)
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()

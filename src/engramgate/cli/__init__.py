@@ -2,17 +2,32 @@
 
 import io
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from engramgate import __version__
 from engramgate._installation import IS_SLIM
-from engramgate.cli import demo, full_commands, gate, init, passwords
+from engramgate._readable import without_passwords
+from engramgate.cli import demo, full_commands, gate, init
 
 __all__ = ["main"]
 
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        """An error of usage repeats the argument at fault."""
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            if isinstance(message := vars(error).get("message"), str):
+                vars(error)["message"] = without_passwords(message)
+            raise
+
+
 _app = typer.Typer(
+    cls=_Commands,
     add_completion=False,
     context_settings={"help_option_names": ["-h", "--help"]},
     no_args_is_help=True,
@@ -49,4 +64,4 @@ def main() -> None:
     """Runs the command line, and exits with its status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    _app(passwords.hide_all(sys.argv[1:]), prog_name="engramgate")
+    _app(prog_name="engramgate")

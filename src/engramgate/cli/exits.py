@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import typer
 
-from engramgate._readable import one_line, readable
+from engramgate._readable import one_line, readable, without_passwords
 from engramgate.errors import EngramgateError
 
 BAD_INPUT = 2
@@ -39,9 +39,9 @@ def say(line: str) -> None:
 
 
 def warn(line: str) -> None:
-    typer.echo(one_line(f"engramgate: {line}"), err=True)
+    typer.echo(one_line(f"engramgate: {without_passwords(line)}"), err=True)
 
 
 def _complain(status: int, message: str) -> int:
-    typer.echo(f"engramgate: {message}", err=True)
+    typer.echo(f"engramgate: {without_passwords(message)}", err=True)
     return status

@@ -24,6 +24,7 @@ def add(store: Store, key: KeyPath, json: Json = False) -> None:
     """Print a new token for the key's agent. The server will read that key file."""
     from engramgate.cli.store.opening import agent_of, reader
 
+    store.home().check_is_open()
     with _tokens(store) as tokens, reader(store) as opened:
         token, secret = tokens.add(agent_of(opened, key), key)
     show(json, _record(tokens, token) | {"token": secret}, [secret])
@@ -49,6 +50,7 @@ def revoke(
     json: Json = False,
 ) -> None:
     """End a token, also on a running server."""
+    store.home().check_is_open()
     with _tokens(store) as tokens:
         token = tokens.revoke(id)
     show(json, _record(tokens, token), [f"Revoked {_named(token)}."])

@@ -13,6 +13,7 @@ from engramgate.substrate.errors import StoreError
 # Unless the URL says otherwise. A host that has vanished is noticed within half a minute.
 _DEFAULTS = {
     "application_name": "engramgate",
+    "target_session_attrs": "primary",  # also to read: a standby knows nothing of its locks
     "connect_timeout": "5",
     "keepalives_idle": "10",
     "keepalives_interval": "5",
@@ -25,7 +26,7 @@ _FORM = "postgresql://user:password@host:5432/database"
 class Address:
     """`options` are for psycopg, and hold the password."""
 
-    def __init__(self, url: str, *, read_only: bool = False) -> None:
+    def __init__(self, url: str) -> None:
         scheme = DATABASE_URL.match(url)
         if scheme is None or not scheme[0].endswith("//"):
             raise InputError(f"a database's URL is text, not a Path, and reads {_FORM}")
@@ -45,15 +46,18 @@ class Address:
         if not re.fullmatch(r"[\d,]*", str(given.get("port", ""))):
             raise InputError(f"the port in the database's URL is no number; write {_FORM}")
         self.name = without_password(url)
-        # Of several hosts, the one that takes writes; a reader makes do with any.
-        wanted = {} if read_only else {"target_session_attrs": "read-write"}
-        self.options: dict[str, Any] = _DEFAULTS | wanted | given | {"client_encoding": "UTF8"}
+        self.options: dict[str, Any] = _DEFAULTS | given | {"client_encoding": "UTF8"}
 
     def connect(self) -> psycopg.Connection[Any]:
         try:
             return psycopg.connect(autocommit=True, **self.options)
         except psycopg.Error as error:
             raise StoreError(f"cannot connect to {self.name}: {said_by(error)}") from None
+
+
+def one(connection: psycopg.Connection[Any], sql: str, *parameters: object) -> Any:
+    row = connection.execute(sql, parameters or None).fetchone()
+    return row and row[0]
 
 
 def said_by(error: psycopg.Error) -> str:

@@ -7,6 +7,7 @@ import psycopg
 
 from engramgate.substrate.errors import StoreError
 from engramgate.substrate.storage.database import PATIENCE_S
+from engramgate.substrate.storage.postgres.address import one
 
 _ERASABLE = ("contents", "vectors", "facts", "tags")
 # Whatever could still see a row that was erased before the transaction `mark`.
@@ -22,12 +23,11 @@ _HOLDERS = """
 
 
 def compact(connection: psycopg.Connection[Any], schema: str, store_lock: int) -> None:
-    def one(sql: str, *parameters: object) -> Any:
-        return connection.execute(sql, parameters or None).fetchall()[0][0]
-
-    one("SELECT set_config('statement_timeout', '0', false)")
-    one("SELECT set_config('lock_timeout', %s, false)", f"{PATIENCE_S}s")
-    mark = {"mark": one("SELECT (pg_current_xact_id()::text::bigint % 4294967296)::text")}
+    one(connection, "SELECT set_config('statement_timeout', '0', false)")
+    one(connection, "SELECT set_config('lock_timeout', %s, false)", f"{PATIENCE_S}s")
+    mark = {
+        "mark": one(connection, "SELECT (pg_current_xact_id()::text::bigint % 4294967296)::text")
+    }
     give_up = time.monotonic() + PATIENCE_S
     while holder := connection.execute(_HOLDERS, mark).fetchone():
         if time.monotonic() > give_up:
@@ -36,9 +36,9 @@ def compact(connection: psycopg.Connection[Any], schema: str, store_lock: int) -
                 f"which has gone on for {PATIENCE_S} s; end it and try again"
             )
         time.sleep(0.05)
-    one("SELECT pg_advisory_lock(%s)", store_lock)  # until the connection closes
+    one(connection, "SELECT pg_advisory_lock(%s)", store_lock)  # until the connection closes
     for table in (f"{schema}.{name}" for name in _ERASABLE):
-        before = one("SELECT pg_relation_filenode(%s)", table)
+        before = one(connection, "SELECT pg_relation_filenode(%s)", table)
         connection.execute(f"VACUUM FULL {table}")
-        if one("SELECT pg_relation_filenode(%s)", table) == before:  # it only warns
+        if one(connection, "SELECT pg_relation_filenode(%s)", table) == before:  # it only warns
             raise StoreError(f"cannot compact: this role does not own the table {table}")

@@ -5,8 +5,8 @@ What needs no answer waits, and is sent with the next query.
 """
 
 import threading
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache
 from hashlib import sha256
 from itertools import chain
@@ -55,6 +55,10 @@ def _inserting(insert: str, columns: int, rows: int) -> str:
     return insert.format("VALUES " + ",".join([f"({','.join('?' * columns)})"] * rows))
 
 
+def _tenants_share() -> threading.Semaphore:
+    return threading.Semaphore(pools.SIZE // 3)
+
+
 class _Lease(threading.local):
     """One thread's connection, and the state of its transaction."""
 
@@ -88,15 +92,15 @@ class Postgres:
     def __init__(
         self, address: Address, schema: str, *, read_only: bool = False, mover: bool = False
     ) -> None:
-        self._address, self._schema, self._mover = address, schema, mover
+        self._address, self._schema, self._mover = address, schema, mover or read_only
         settings = {"search_path": schema} | (
             {"default_transaction_read_only": "on"} if read_only else {}
         )
         # A turn keeps its connection while a batch is embedded, which must not hold up the rest.
         self._calls, self._turns = Pool(address, settings), Pool(address, settings)
         self._lease = _Lease()
-        self._queues: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
-        self._guard = threading.Lock()
+        self._queues: WeakValueDictionary[str, Any] = WeakValueDictionary()
+        self._guard, self._running = threading.Condition(), 0
         self.epoch: object = None
 
     @contextmanager
@@ -104,7 +108,7 @@ class Postgres:
         self, *, write: bool = True, alone: bool = False, by: Signing | None = None
     ) -> Iterator[None]:
         lease = self._lease
-        with self._queue(by.tenant if by else ""), self._leased(self._calls):
+        with self._admitted(by), self._leased(self._calls):
             lease.is_alone = alone
             if write:
                 turn = lock_key(self._schema, "turn", by.actor) if by else None
@@ -134,12 +138,25 @@ class Postgres:
                 doubt.in_doubt = True
                 raise doubt from None
 
-    def _queue(self, name: str) -> threading.Semaphore | nullcontext[None]:
-        """So that one busy tenant's threads cannot take every connection, only to wait on it."""
-        if not name or self._lease.pool is not None:
-            return nullcontext()
+    @contextmanager
+    def _admitted(self, by: Signing | None) -> Iterator[None]:
+        """One busy agent or tenant must not take every connection, only to wait on it."""
+        with ExitStack() as queues:
+            if by and self._lease.pool is None:
+                queues.enter_context(self._queue(by.actor, threading.RLock))
+                queues.enter_context(self._queue(f"of {by.tenant}", _tenants_share))
+            with self._guard:
+                self._running += 1
+            try:
+                yield
+            finally:
+                with self._guard:
+                    self._running -= 1
+                    self._guard.notify_all()
+
+    def _queue(self, name: str, make: Callable[[], Any]) -> Any:
         with self._guard:
-            return self._queues.get(name) or self._queues.setdefault(name, threading.Semaphore(2))
+            return self._queues.get(name) or self._queues.setdefault(name, make())
 
     @contextmanager
     def _leased(self, pool: Pool) -> Iterator[None]:
@@ -256,21 +273,21 @@ class Postgres:
     @contextmanager
     def turn(self, actor: str, *, take: bool) -> Iterator[None]:
         """It is lost with its connection. The log's counters keep the order all the same."""
-        number = lock_key(self._schema, "turn", actor)
         if not take:
             yield
             return
-        with self._leased(self._turns):
+        lease, number = self._lease, lock_key(self._schema, "turn", actor)
+        with self._queue(actor, threading.RLock), self._leased(self._turns):
             self._send([("SELECT wait_for_turn(?, TRUE)", (number,))])
-            wire = self._lease.wire
+            wire = lease.wire
             try:
                 yield
             finally:
-                if self._lease.wire is wire:
-                    with suppress(StoreError):
-                        self._lease.is_begun = True  # a new connection has nothing to unlock
-                        self._send([("SELECT pg_advisory_unlock(?)", (number,))])
-                    self._lease.reset()
+                if wire and lease.wire is wire:
+                    try:
+                        wire.send([("SELECT pg_advisory_unlock(?)", (number,))], SILENCE_S)
+                    except psycopg.Error:
+                        lease.give_back(broken=True)
 
     def scrub(self) -> None:
         """Nothing can be done here. docs/operations.md says what stays, and until when."""
@@ -285,3 +302,5 @@ class Postgres:
     def close(self) -> None:
         self._calls.close()
         self._turns.close()
+        with self._guard:
+            self._guard.wait_for(lambda: not self._running, PATIENCE_S)

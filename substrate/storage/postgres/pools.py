@@ -1,6 +1,7 @@
 """A process's connections, and how each is set up."""
 
 import logging
+import os
 import time
 from contextlib import suppress
 
@@ -46,6 +47,7 @@ class Pool:
 
     def __init__(self, address: Address, settings: dict[str, str]) -> None:
         self.epoch: object = None
+        self._process = os.getpid()
         self._address, self._settings = address, _SETTINGS | settings
         self._pool = ConnectionPool(
             connection_class=Wire,
@@ -66,6 +68,10 @@ class Pool:
         (self.epoch,) = wire.send([*statements, (started, ())], RECONNECT_S)[0].fetchone()
 
     def take(self) -> Wire:
+        if os.getpid() != self._process:  # two processes would get each other's answers
+            raise StoreError(
+                "this store was opened before a fork; open it in the process that uses it"
+            )
         began = checked = time.monotonic()
         while (now := time.monotonic()) < began + PATIENCE_S:
             if now > checked + RECONNECT_S:
@@ -84,4 +90,5 @@ class Pool:
         self._pool.putconn(wire)
 
     def close(self) -> None:
-        self._pool.close(timeout=1)
+        if os.getpid() == self._process:
+            self._pool.close(timeout=1)

@@ -8,6 +8,7 @@ from typing import Any
 import psycopg
 
 from engramgate.substrate.errors import StoreError
+from engramgate.substrate.storage.postgres.address import one
 
 OLDEST = 140000
 SCHEMA = "engramgate"
@@ -166,20 +167,15 @@ VERSION = max(MIGRATIONS)
 _IS_CHOSEN = "SELECT source = 'client' FROM pg_settings WHERE name = 'search_path'"
 
 
-def _one(connection: psycopg.Connection[Any], sql: str, *parameters: object) -> Any:
-    row = connection.execute(sql, parameters or None).fetchone()
-    return row and row[0]
-
-
 def _found(connection: psycopg.Connection[Any], name: str) -> tuple[str | None, int]:
     """The schema that holds the store, quoted, and its version."""
-    usual = [] if _one(connection, _IS_CHOSEN) else [SCHEMA]
+    usual = [] if one(connection, _IS_CHOSEN) else [SCHEMA]
     sql = """SELECT quote_ident(nspname) FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
              WHERE relname = 'engramgate_format' AND nspname = ANY (%s::name[] || current_schema())
              ORDER BY nspname != %s"""
-    if (schema := _one(connection, sql, usual, SCHEMA)) is None:
+    if (schema := one(connection, sql, usual, SCHEMA)) is None:
         return None, 0
-    version = _one(connection, f"SELECT version FROM {schema}.engramgate_format")
+    version = one(connection, f"SELECT version FROM {schema}.engramgate_format")
     if version > VERSION:
         raise StoreError(
             f"{name} has store format {version}, and this release reads up to {VERSION}; "
@@ -198,11 +194,11 @@ def upgrade(connection: psycopg.Connection[Any], name: str, lock: int) -> str:
     if schema is not None and version == VERSION:
         return schema
     _check_server(connection, name)
-    _one(connection, "SELECT pg_advisory_lock(%s)", lock)  # until the connection closes
+    one(connection, "SELECT pg_advisory_lock(%s)", lock)  # until the connection closes
     with connection.transaction():
         schema, version = _found(connection, name)
         schema = schema or _new_schema(connection, name)
-        _one(connection, "SELECT set_config('search_path', %s, true)", schema)
+        one(connection, "SELECT set_config('search_path', %s, true)", schema)
         try:
             for later in range(version + 1, VERSION + 1):
                 connection.execute(MIGRATIONS.get(later, "SELECT"))
@@ -220,19 +216,19 @@ def _check_server(connection: psycopg.Connection[Any], name: str) -> None:
         raise StoreError(
             f"{name} is older than PostgreSQL {OLDEST // 10_000}, which the store needs"
         )
-    if (encoding := _one(connection, "SHOW server_encoding")) != "UTF8":
+    if (encoding := one(connection, "SHOW server_encoding")) != "UTF8":
         raise StoreError(f"{name} has the encoding {encoding}; create a database with UTF8")
 
 
 def _new_schema(connection: psycopg.Connection[Any], name: str) -> str:
     """The one that the URL names; else one of its own; else the role's usual one."""
-    if not _one(connection, _IS_CHOSEN):
-        if _one(connection, "SELECT to_regnamespace(%s)", SCHEMA):
+    if not one(connection, _IS_CHOSEN):
+        if one(connection, "SELECT to_regnamespace(%s)", SCHEMA):
             return SCHEMA
-        if _one(connection, "SELECT has_database_privilege(current_database(), 'CREATE')"):
+        if one(connection, "SELECT has_database_privilege(current_database(), 'CREATE')"):
             connection.execute(f"CREATE SCHEMA {SCHEMA}")
             return SCHEMA
-    current: str | None = _one(connection, "SELECT quote_ident(current_schema())")
+    current: str | None = one(connection, "SELECT quote_ident(current_schema())")
     if current is None:
         raise StoreError(f"no schema on the search path of {name} exists; create one first")
     return current

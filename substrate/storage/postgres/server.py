@@ -13,7 +13,7 @@ from engramgate.substrate.errors import StoreError
 from engramgate.substrate.storage import tables
 from engramgate.substrate.storage.database import BEING_MOVED, CLOSED, Database
 from engramgate.substrate.storage.postgres import schema
-from engramgate.substrate.storage.postgres.address import Address
+from engramgate.substrate.storage.postgres.address import Address, one
 from engramgate.substrate.storage.postgres.connection import Postgres, explained, lock_key
 from engramgate.substrate.storage.sqlite.backup import Extras, back_up
 
@@ -24,8 +24,8 @@ class Server:
     folder = None
 
     def __init__(self, url: str, key_file: Path | None) -> None:
-        self._writer, self._reader = Address(url), Address(url, read_only=True)
-        self.name = self._writer.name
+        self._address = Address(url)
+        self.name = self._address.name
         if key_file is None:
             raise InputError(
                 "a store in PostgreSQL keeps the operator's key in a file; name it with "
@@ -34,18 +34,23 @@ class Server:
         self.key_file = key_file
 
     def open(self, cleanup: ExitStack, *, shared: bool, mover: bool = False) -> Postgres:
-        with self._connected(self._writer) as connection:
+        with self._connected() as connection:
             name = schema.upgrade(connection, self.name, lock_key("", "schema"))
-        return cleanup.enter_context(closing(Postgres(self._writer, name, mover=mover)))
+        return cleanup.enter_context(closing(Postgres(self._address, name, mover=mover)))
 
     def open_read_only(self, cleanup: ExitStack) -> Postgres:
-        db = Postgres(self._reader, self._founded(), read_only=True)
+        db = Postgres(self._address, self._founded(), read_only=True)
         return cleanup.enter_context(closing(db))
 
     def is_taken(self) -> bool:
         return bool(self._settings()[1])
 
     def check_is_store(self) -> None:
+        self._founded()
+
+    def check_is_open(self) -> None:
+        if why := self._settings()[1].get(CLOSED):
+            raise StoreError(f"{self.name} {why}")
         self._founded()
 
     def _founded(self) -> str:
@@ -56,14 +61,14 @@ class Server:
         return name
 
     def _settings(self) -> tuple[str | None, dict[str, str]]:
-        with self._connected(self._reader) as connection:
+        with self._connected() as connection:
             if (name := schema.find(connection, self.name)) is None:
                 return None, {}
             return name, dict(connection.execute(f"SELECT * FROM {name}.settings").fetchall())
 
     def place(self) -> bytes:
         """The same on a standby, and by whatever name a host knows the server."""
-        with self._connected(self._writer) as connection:
+        with self._connected() as connection:
             sql = """SELECT system_identifier, current_database(), %s::text
                      FROM pg_control_system()"""
             name = schema.find(connection, self.name)
@@ -74,11 +79,9 @@ class Server:
 
     @contextmanager
     def migrating(self) -> Iterator[None]:
-        with self._connected(self._writer) as connection:
+        with self._connected() as connection:
             number = lock_key(schema.find(connection, self.name), "migrating")
-            if not connection.execute("SELECT pg_try_advisory_lock(%s)", (number,)).fetchall()[0][
-                0
-            ]:
+            if not one(connection, "SELECT pg_try_advisory_lock(%s)", number):
                 raise StoreError(f"{self.name} {BEING_MOVED}")
             yield
 
@@ -87,9 +90,9 @@ class Server:
         back_up(partial(tables.fill, db), self.key_file, target, extras)
 
     @contextmanager
-    def _connected(self, address: Address) -> Iterator[psycopg.Connection[Any]]:
+    def _connected(self) -> Iterator[psycopg.Connection[Any]]:
         try:
-            with closing(address.connect()) as connection:
+            with closing(self._address.connect()) as connection:
                 yield connection
         except psycopg.Error as error:
             raise explained(self.name, error) from None

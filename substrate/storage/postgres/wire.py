@@ -4,17 +4,16 @@ A search makes about fifteen small queries. Through psycopg's cursors, those too
 than in the server.
 """
 
-import re
 import selectors
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from itertools import count
 from typing import Any
 
 import psycopg
 from psycopg.adapt import Transformer
 from psycopg.pq import ExecStatus, Format
 from psycopg.pq.abc import PGresult
+
+from engramgate.substrate.storage.postgres.dialect import translated
 
 Statement = tuple[str, Sequence[Any]]
 
@@ -37,13 +36,6 @@ class Result:
 
     def fetchall(self) -> list[Any]:
         return self._rows
-
-
-@lru_cache(maxsize=1024)
-def _in_dialect(sql: str) -> bytes:
-    numbers = count(1)
-    sql = re.sub(r"\?(\d*)", lambda found: f"${found[1] or next(numbers)}", sql)
-    return sql.replace("CROSS JOIN", "JOIN").encode()
 
 
 def _encoded(value: Any) -> bytes | None:
@@ -74,7 +66,7 @@ class Wire(psycopg.Connection[Any]):
         for sql, parameters in statements:
             if (name := self._names.get(sql)) is None:
                 self._names[sql] = name = b"s%d" % len(self._names)
-                connection.send_prepare(name, _in_dialect(sql))
+                connection.send_prepare(name, translated(sql))
                 prepares.append(True)
             prepares.append(False)
             formats = [isinstance(each, bytes) for each in parameters]

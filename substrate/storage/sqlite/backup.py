@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import BinaryIO
 
+from engramgate._readable import DATABASE_URL
 from engramgate.errors import InputError
 from engramgate.substrate import drafts
 from engramgate.substrate.storage.keys import NEXT
@@ -28,6 +29,8 @@ def back_up(fill: Fill, key_file: Path, target: Path, extras: Extras) -> None:
 
     `extras` gives small files to go with it, by name. It is asked once the database is copied.
     """
+    if DATABASE_URL.search(str(target)):
+        raise InputError("a backup is a folder; `engramgate store move` puts one into a database")
     try:
         if target.exists() and any(target.iterdir()):
             raise InputError(f"{target} is not empty; choose a new folder for the backup")

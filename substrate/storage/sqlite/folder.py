@@ -6,7 +6,7 @@ from pathlib import Path
 
 from engramgate.errors import InputError
 from engramgate.substrate.errors import StoreError
-from engramgate.substrate.storage.database import BEING_MOVED, PATIENCE_S, Database
+from engramgate.substrate.storage.database import BEING_MOVED, CLOSED, PATIENCE_S, Database
 from engramgate.substrate.storage.sqlite.backup import DATABASE, OPERATOR_KEY, Extras, back_up
 from engramgate.substrate.storage.sqlite.connection import SQLite, check_version, connect, explained
 from engramgate.substrate.storage.sqlite.locks import locked
@@ -51,19 +51,30 @@ class Folder:
         return (self.folder / DATABASE).exists()
 
     def check_is_store(self) -> None:
+        self._settings()
+
+    def check_is_open(self) -> None:
+        if why := self._settings().get(CLOSED):
+            raise StoreError(f"{self.folder} {why}")
+
+    def _settings(self) -> dict[str, str]:
         check_version()
         folder = self.folder
         try:
             if not (path := folder / DATABASE).is_file():
                 raise StoreError(f"{folder} is not a store: there is no {DATABASE} in it")
             with closing(connect(path, "ro")) as db:
-                founded = "SELECT 1 FROM settings WHERE name = 'operator'"
-                if not (version_of(db, path) and db.execute(founded).fetchall()):
-                    raise StoreError(f"{folder} is not a store yet: its creation has not finished")
+                settings = dict(
+                    db.execute("SELECT * FROM settings") if version_of(db, path) else ()
+                )
         except OSError as error:
             raise StoreError(f"cannot open {folder} as a store: {error.strerror}") from None
         except sqlite3.Error as error:
             raise explained(path, error) from None
+        if "operator" not in settings:
+            why = settings.get(CLOSED, "is not a store yet: its creation has not finished")
+            raise StoreError(f"{folder} {why}")
+        return settings
 
     def place(self) -> bytes:
         return bytes(self.folder.resolve())

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from engramgate._readable import DATABASE_URL
-from engramgate.cli import passwords
+from engramgate._readable import DATABASE_URL, without_password
 
 if TYPE_CHECKING:
     from engramgate.substrate.storage.homes import Home
@@ -26,14 +25,11 @@ _OperatorKey = Annotated[
 
 @dataclass
 class Location:
-    """`shown` has no password in it."""
-
-    shown: str
     text: str = field(repr=False)
     given_key: Path | None = None
 
     def __str__(self) -> str:
-        return self.shown
+        return without_password(self.text) if self.is_url else self.text
 
     @property
     def is_url(self) -> bool:
@@ -47,10 +43,6 @@ class Location:
         from engramgate.substrate.storage.homes import home_of
 
         return home_of(self.text, self.operator_key)
-
-
-def location(argument: str) -> Location:
-    return Location(passwords.hide(argument), passwords.restore(argument))
 
 
 def keyed(command: Callable[..., T]) -> Callable[..., T]:

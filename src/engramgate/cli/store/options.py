@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from engramgate.cli.store.location import Location, location
+from engramgate.cli.store.location import Location
 
 # Narrowest first. Spelt out here, because importing the substrate would slow every --help.
 Visibility = Literal["private", "tenant-shared", "network-public", "world-public"]
@@ -14,7 +14,7 @@ EMBEDDERS = "MiniLM fetches 90 MB once. Hashing is offline, and matches only wor
 
 Store = Annotated[
     Location,
-    typer.Argument(metavar="STORE", parser=location, help="Its folder, or its postgresql:// URL."),
+    typer.Argument(metavar="STORE", parser=Location, help="Its folder, or its postgresql:// URL."),
 ]
 Tenant = Annotated[str, typer.Argument(metavar="TENANT", help="The tenant's exact name.")]
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The agent's exact name.")]

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from engramgate.cli.exits import warn
-from engramgate.cli.store.location import Location, location
+from engramgate.cli.store.location import Location
 from engramgate.cli.store.options import EMBEDDERS, EmbedderName, Json, Model, Store
 from engramgate.cli.store.output import show
 from engramgate.errors import InputError
@@ -81,10 +81,14 @@ def move(
     store: Store,
     target: Annotated[
         Location | None,
-        typer.Argument(metavar="TARGET", parser=location, help="An empty database or folder."),
+        typer.Argument(metavar="TARGET", parser=Location, help="An empty database or folder."),
     ] = None,
     abandon: Annotated[
         bool, typer.Option("--abandon", help="Open STORE again, after a move that broke off.")
+    ] = False,
+    reopen: Annotated[
+        bool,
+        typer.Option("--reopen", help="The same after a finished move, if its target is lost."),
     ] = False,
     json: Json = False,
 ) -> None:
@@ -96,8 +100,8 @@ def move(
     from engramgate.server.tokens import tokens_in
     from engramgate.substrate.storage import moving
 
-    if abandon:
-        moving.abandon(store.home())
+    if abandon or reopen:
+        moving.abandon(store.home(), even_if_left=reopen)
         show(json, {"abandoned": True}, [f"{store} is open again."])
         return
     if target is None:
