@@ -167,11 +167,12 @@ def test_a_citation_during_an_erasure_or_a_return_has_its_notice(world, held, tm
     with held(acme.opt_in):
         time.sleep(0.005)
         globex.write("as it returns", parents=[id])
+        globex.write("and again", parents=[id])
     with held(globex.write, "as it goes", parents=[id]):
         time.sleep(0.005)
         acme.erase(id)
     acme.write("and the log goes on")
-    assert matched(world.here, tmp_path) == 3
+    assert matched(world.here, tmp_path) == 4
 
 
 def test_an_export_waits_for_a_citation_that_is_dated_before_its_end(world, held, pool, tmp_path):
