@@ -273,6 +273,7 @@ with Substrate(folder, embedder=HashingEmbedder(64), index_url=url) as store:
 """
 
 
+@pytest.mark.once
 def test_four_writers_make_one_store_while_the_server_dies_and_returns(tmp_path, chroma_server):
     command = [sys.executable, "-c", WRITER, tmp_path / "store", chroma_server.url]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}

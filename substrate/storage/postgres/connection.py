@@ -32,16 +32,16 @@ _ADVICE = {
     "53100": "; free some space on the server and try again",
     "55P03": f"; another process has held it for {PATIENCE_S} s",
 }
-# By the start of their state: a lost connection, a deadlock, a shutdown, an idle transaction, and
-# a primary that has become a standby.
-_PASSING = ("08", "40", "57P", "25P03", "25006")
+# By the start of their state: a lost connection, a deadlock, a primary that has become a standby.
+_PASSING = ("08", "40", "25006")
 
 
 def explained(name: str, error: psycopg.Error) -> StoreError:
     state = error.sqlstate or "08"
     if state == _MOVED:
         return StoreError(f"{name} {said_by(error)}")
-    kind = Interrupted if state.startswith(_PASSING) else StoreError
+    is_fatal = error.diag.severity_nonlocalized in ("FATAL", "PANIC")  # it ends the connection
+    kind = Interrupted if is_fatal or state.startswith(_PASSING) else StoreError
     return kind(f"cannot use {name}: {said_by(error)}{_ADVICE.get(state, '')}")
 
 
