@@ -7,6 +7,7 @@ import inspect
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager
 from functools import partial
@@ -56,10 +57,13 @@ Second.register(
 def target(postgres, server, folder):
     secret = os.urandom(16).hex()
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, __file__], **pipes) as process:
+    with (
+        tempfile.TemporaryDirectory() as short,  # a socket's path has a limit
+        subprocess.Popen([sys.executable, __file__, f"{short}/socket"], **pipes) as process,
+    ):
         try:
             print(secret, file=process.stdin, flush=True)
-            second = Second(("127.0.0.1", int(process.stdout.readline())), secret.encode())
+            second = Second(process.stdout.readline().strip(), secret.encode())
             second.connect()
             yield _first_worker(postgres, server, Path(folder), second)
         finally:
@@ -96,6 +100,6 @@ class Remote:
 
 
 if __name__ == "__main__":
-    serving = Second(("127.0.0.1", 0), input().encode()).get_server()
-    print(serving.address[1], flush=True)
+    serving = Second(sys.argv[1], input().encode()).get_server()
+    print(serving.address, flush=True)
     serving.serve_forever()
