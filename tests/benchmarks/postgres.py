@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import count
 from pathlib import Path
 
@@ -52,8 +52,8 @@ def measure(folder, work):
             "sides": {"engramgate": ours, "pgvector_rls_hnsw": rival},
             "two_processes_over_one": _spread(two_processes(url, key, keys, work)),
             "bytes_an_engram": size / len(work.vectors),
-            "a_search": cost(server, connection, sides["engramgate"]),
-            "a_write": cost(server, connection, lambda n: writer.write(texts[n])),
+            "a_search": cost(connection, sides["engramgate"]),
+            "a_write": cost(connection, lambda n: writer.write(texts[n])),
             "wait_beside_a_batch": {
                 f"{visibility}_in_another_{where}": _spread(beside(server, key, visibility, where))
                 for visibility in ("private", "network-public")
@@ -73,22 +73,27 @@ def _size(connection):
     return connection.execute(sql).fetchone()[0]
 
 
-def cost(server, connection, call, calls=1000):
-    """What one call takes of the server. The processor's time is that of the store's backends."""
+def cost(connection, call, calls=1000):
+    """What one call takes. The server's processor time is that of the store's backends."""
+
+    def on_server():
+        sql = "SELECT pid FROM pg_stat_activity WHERE application_name = 'engramgate'"
+        for (pid,) in connection.execute(sql):
+            with suppress(OSError):  # a pool closes what it has not used for a while
+                yield pid, int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e6
 
     def used():
-        sql = "SELECT pid FROM pg_stat_activity WHERE application_name = 'engramgate'"
-        stats = (Path(f"/proc/{pid}/schedstat") for (pid,) in connection.execute(sql))
-        on_server = sum(int(file.read_text().split()[0]) for file in stats) / 1e6
         wal = connection.execute("SELECT (pg_current_wal_lsn() - '0/0')::bigint").fetchone()[0]
         now = 1000 * time.perf_counter(), 1000 * time.process_time()
-        return np.array([*now, on_server, wal, _size(connection)])
+        return np.array([*now, wal, _size(connection)])
 
-    before = used()
+    backends, before = dict(on_server()), used()
     for n in range(calls):
         call(n)
-    names = ("ms", "process_cpu_ms", "server_cpu_ms", "wal_bytes", "stored_bytes")
-    return dict(zip(names, ((used() - before) / calls).tolist(), strict=True))
+    names = ("ms", "process_cpu_ms", "wal_bytes", "stored_bytes")
+    figures = dict(zip(names, ((used() - before) / calls).tolist(), strict=True))
+    server_ms = sum(ms - backends.get(pid, 0) for pid, ms in on_server())
+    return figures | {"server_cpu_ms": server_ms / calls}
 
 
 def _search_when_told(url, key, seeds, work, half, pipe):
