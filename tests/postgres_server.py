@@ -110,8 +110,9 @@ class Server:
         file.chmod(0o644)
         login = ("-U", "postgres", "-A", "scram-sha-256", "--pwfile", file)
         self.run("initdb", *login, "-E", "UTF8", "--no-locale", "--no-sync")
-        with (self.home / "data/pg_hba.conf").open("a") as rules:
-            rules.write("host all,replication all samenet scram-sha-256\n")
+        if self.host != "127.0.0.1":
+            with (self.home / "data/pg_hba.conf").open("a") as rules:
+                rules.write("host all,replication all samenet scram-sha-256\n")
         self.start()
         with self.admin() as admin:
             admin.execute("CREATE EXTENSION vector")

@@ -414,7 +414,7 @@ def test_a_format_1_store_is_upgraded_only_by_a_command_that_logs(monkeypatch):
     assert sql("copy", "PRAGMA user_version") == [(1,)]
     monkeypatch.delattr("engramgate.substrate.storage.sqlite.folder.Folder.open_read_only")
     assert ask("search", "liability", "--key", "old/ada.key", store="old/store")["hits"]
-    assert sql("old/store", "PRAGMA user_version") == [(3,)]
+    assert sql("old/store", "PRAGMA user_version") == [(4,)]
 
 
 def test_a_writing_command_leaves_alone_what_is_no_finished_store():

@@ -3,6 +3,8 @@ import pytest
 from engramgate.substrate import InDoubt, StoreError, verify_log
 from engramgate.substrate.storage.postgres import connection, pools
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture
 def relay(helper, postgres_server):
@@ -67,7 +69,6 @@ def test_connections_that_were_ended_are_replaced_unseen(world, postgres_server)
         assert len(call()) >= 2
 
 
-@pytest.mark.long
 def test_a_cache_is_not_trusted_once_the_database_has_gone_back(postgres, host, tmp_path):
     with postgres.start() as primary, postgres.Server(postgres.programs) as old:
         store = host(postgres.url_of(primary.dsn, port=f"{primary.port},{old.port}"))

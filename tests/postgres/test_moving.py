@@ -12,6 +12,8 @@ from engramgate.substrate import HashingEmbedder, StoreError, Substrate, verify_
 from engramgate.substrate.storage import moving, tables
 from engramgate.substrate.storage.homes import home_of
 
+pytestmark = pytest.mark.long
+
 FIXTURES = Path(__file__).parents[1] / "substrate/fixtures"
 
 
@@ -73,7 +75,6 @@ def is_open(place, key):
     return True
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("direction", ["there", "back"])
 @pytest.mark.parametrize("moment", ["arriving", "leaving", 0.2, 0.7, "left", "arrived"])
 def test_it_resumes_and_never_leaves_two_open(tmp_path, url, monkeypatch, direction, moment):

@@ -12,6 +12,8 @@ from engramgate.substrate.operator import notifier
 from engramgate.substrate.storage.audiences import Placer
 from engramgate.substrate.storage.postgres import pools
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture
 def pool():

@@ -13,6 +13,8 @@ from engramgate.substrate.storage.postgres import compaction, schema
 from engramgate.substrate.storage.sqlite import schema as sqlite_schema
 from engramgate.substrate.storage.tables import tables
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture
 def database(postgres, postgres_server):

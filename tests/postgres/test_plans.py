@@ -11,6 +11,8 @@ from engramgate.substrate.storage.postgres import pools
 from engramgate.substrate.storage.postgres.dialect import translated
 from engramgate.substrate.storage.postgres.wire import Wire
 
+pytestmark = pytest.mark.long
+
 SMALL = {"settings", "spaces", "peers", "witnesses", "due_notices", "outbox", "policies", "logs"}
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from engramgate._readable import one_line, utc
+from engramgate.cli.store.location import keyed
 from engramgate.cli.store.options import Json, KeyPath, Store
 from engramgate.cli.store.output import guarded, show
 
@@ -19,6 +20,7 @@ app = typer.Typer(
 
 
 @app.command("add")
+@keyed
 @guarded
 def add(store: Store, key: KeyPath, json: Json = False) -> None:
     """Print a new token for the key's agent. The server will read that key file."""
@@ -33,6 +35,7 @@ def add(store: Store, key: KeyPath, json: Json = False) -> None:
 
 
 @app.command("list")
+@keyed
 @guarded
 def list_(store: Store, json: Json = False) -> None:
     """List the tokens, by their ids."""
@@ -43,6 +46,7 @@ def list_(store: Store, json: Json = False) -> None:
 
 
 @app.command("revoke")
+@keyed
 @guarded
 def revoke(
     store: Store,

@@ -14,6 +14,7 @@ from engramgate.cli.store import (
     witnesses,
     writing,
 )
+from engramgate.cli.store.location import keyed
 from engramgate.cli.store.output import guarded
 
 app = typer.Typer(
@@ -71,4 +72,4 @@ for _command in (
     evidence.checkpoint,
     evidence.log,
 ):
-    app.command(_command.__name__.strip("_").replace("_", "-"))(guarded(_command))
+    app.command(_command.__name__.strip("_").replace("_", "-"))(keyed(guarded(_command)))

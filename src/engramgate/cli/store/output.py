@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from engramgate._readable import one_line, utc
 from engramgate.cli.exits import NO_CONCLUSION, exit_with, warn
-from engramgate.cli.store.location import Location, keyed
+from engramgate.cli.store.location import Location
 
 if TYPE_CHECKING:
     from engramgate.substrate import Failure, Hit, Receipt
@@ -20,7 +20,7 @@ FORMAT_VERSION = 1
 
 
 def guarded(command: Callable[..., int | None]) -> Callable[..., None]:
-    """Gives a command of a store the program's exit statuses and one-line refusals."""
+    """Gives a command the program's exit statuses and one-line refusals."""
 
     @wraps(command)
     def run(**arguments: object) -> None:
@@ -35,7 +35,7 @@ def guarded(command: Callable[..., int | None]) -> Callable[..., None]:
 
         exit_with(body)
 
-    return keyed(run)
+    return run
 
 
 def show(as_json: bool, record: Mapping[str, object], lines: Iterable[str]) -> None:
