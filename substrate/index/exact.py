@@ -6,7 +6,7 @@ quarter of the bytes, and only what could still be among the best is scored in f
 
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 import numpy as np
@@ -43,6 +43,11 @@ def _best(vectors: Vectors, engrams: NDArray[np.int64], query: Vectors, k: int) 
     return list(zip(scores.tolist(), engrams.tolist(), strict=True))
 
 
+def best_of(found: Iterable[tuple[float, int]], k: int) -> Scored:
+    """Best first. A tie goes to the older engram."""
+    return sorted(found, key=lambda scored: (-scored[0], scored[1]))[:k]
+
+
 def nearest_among(db: Database, space: Space, rows: list[int], query: Vectors, k: int) -> Scored:
     """At least the k nearest of these engrams, whose vectors are read for this search alone."""
     pages = audiences.vectors_of(db, space, rows)
@@ -56,8 +61,7 @@ def nearest_in_database(
     best: Scored = []
     for moves in _pages_of_moves(db, audience, 0):
         rows = [move.engram for move in moves if move.present]
-        found = {*best, *nearest_among(db, space, rows, query, k)}
-        best = sorted(found, key=lambda scored: (-scored[0], scored[1]))[:k]
+        best = best_of({*best, *nearest_among(db, space, rows, query, k)}, k)
     return best
 
 

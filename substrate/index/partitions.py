@@ -107,8 +107,7 @@ class Index:
                 found += exact.nearest_among(self._db, self.space, rows, query, k)
             else:
                 found += self._nearest_in(audience, query, k)
-        found.sort(key=lambda scored: (-scored[0], scored[1]))
-        return found[:k]
+        return exact.best_of(found, k)
 
     def _nearest_in(self, audience: Audience, query: Vectors, k: int) -> Scored:
         limit = self._limits.tenants if audience.label.tenant else self._limits.public

@@ -67,10 +67,12 @@ class ServedChroma:
             if mirror.mark is not None and mirror.mark != _said_by(collection):
                 collection.put_metadata(mirror.mark._asdict())
         except BaseException:
-            mirror.mark = None
+            self._compared.discard((name, db.epoch))
             raise
-        finally:
-            (self._compared.add if mirror.mark else self._compared.discard)((name, db.epoch))
+        if mirror.mark is None:
+            self._compared.discard((name, db.epoch))
+        else:
+            self._compared.add((name, db.epoch))
         return found
 
     def _opened(

@@ -45,9 +45,10 @@ class Parts:
                 self.index.move_to(space)
 
     def _embedder_of(self, space: Space) -> Embedder:
-        for embedder in (self.next_embedder, embedding.built_in(self.db, space)):
-            if embedder is not None and space.is_of(embedder):
-                return embedder
+        if self.next_embedder is not None and space.is_of(self.next_embedder):
+            return self.next_embedder
+        if space.is_of(embedder := embedding.built_in(self.db, space)):
+            return embedder
         raise StoreError(
             f"another process moved this store to the embedder {space.embedder!r}; "
             "open it again with that one"

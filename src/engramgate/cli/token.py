@@ -26,8 +26,7 @@ def add(store: Store, key: KeyPath, json: Json = False) -> None:
     """Print a new token for the key's agent. The server will read that key file."""
     from engramgate.cli.store.opening import agent_of, reader
 
-    store.home().check_is_open()
-    with _tokens(store) as tokens, reader(store) as opened:
+    with _tokens(store, to_change=True) as tokens, reader(store) as opened:
         token, secret = tokens.add(agent_of(opened, key), key)
     show(json, _record(tokens, token) | {"token": secret}, [secret])
     if not json:
@@ -54,17 +53,20 @@ def revoke(
     json: Json = False,
 ) -> None:
     """End a token, also on a running server."""
-    store.home().check_is_open()
-    with _tokens(store) as tokens:
+    with _tokens(store, to_change=True) as tokens:
         token = tokens.revoke(id)
     show(json, _record(tokens, token), [f"Revoked {_named(token)}."])
 
 
 @contextmanager
-def _tokens(store: Store) -> Iterator["Tokens"]:
+def _tokens(store: Store, *, to_change: bool = False) -> Iterator["Tokens"]:
     from engramgate.server.tokens import Tokens, tokens_in
 
-    (home := store.home()).check_is_store()
+    home = store.home()
+    if to_change:
+        home.check_is_open()
+    else:
+        home.check_is_store()
     with ExitStack() as cleanup:
         # A folder's database is left alone, in whatever format it has.
         yield (

@@ -39,7 +39,7 @@ class Server:
         return cleanup.enter_context(closing(Postgres(self._address, name, mover=mover)))
 
     def open_read_only(self, cleanup: ExitStack) -> Postgres:
-        db = Postgres(self._address, self._founded(), read_only=True)
+        db = Postgres(self._address, self._founded()[0], read_only=True)
         return cleanup.enter_context(closing(db))
 
     def is_taken(self) -> bool:
@@ -49,16 +49,16 @@ class Server:
         self._founded()
 
     def check_is_open(self) -> None:
-        if why := self._settings()[1].get(CLOSED):
+        if why := self._founded()[1].get(CLOSED):
             raise StoreError(f"{self.name} {why}")
-        self._founded()
 
-    def _founded(self) -> str:
+    def _founded(self) -> tuple[str, dict[str, str]]:
+        """Its schema and its settings."""
         name, settings = self._settings()
         if name is None or "operator" not in settings:
             why = settings.get(CLOSED, "is not a store: none has been created there")
             raise StoreError(f"{self.name} {why}")
-        return name
+        return name, settings
 
     def _settings(self) -> tuple[str | None, dict[str, str]]:
         with self._connected() as connection:
