@@ -14,7 +14,7 @@ from engramgate.reports.pages import render
 from engramgate.reports.sweep_figures import threshold_map
 from engramgate.reports.tables import as_csv
 from engramgate.sims import Study
-from engramgate.sims.small_map import replications_per_cell
+from engramgate.sims.sweep.small_map import replications_per_cell
 
 _TABLES = ("thresholds", "curves", "lift", "architectures")
 NAMES = ("summary.json", "report.html", "map.csv", *(f"{table}.csv" for table in _TABLES))

@@ -9,7 +9,7 @@ from typing import Literal, cast
 import numpy as np
 
 from engramgate.errors import InputError
-from engramgate.sims.detectors import Monitor, Sighting
+from engramgate.sims.detection.monitor import Monitor, Sighting
 from engramgate.sims.material import Progress, ball_threshold, embed_cached
 from engramgate.substrate import Hit, Substrate
 from engramgate.substrate.embedders import Vectors

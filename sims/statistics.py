@@ -6,9 +6,9 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.special import bdtr, bdtrc, hyp1f1
 
-from engramgate.sims.detectors import WITNESSES
+from engramgate.sims.detection.monitor import WITNESSES
+from engramgate.sims.model.world import Mix
 from engramgate.sims.scenario import Scenario
-from engramgate.sims.world import Mix
 
 
 def median_threshold(passages: Iterable[int | None]) -> dict[str, float | None]:

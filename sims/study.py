@@ -14,15 +14,15 @@ import pandas as pd
 
 from engramgate import __version__
 from engramgate.errors import InputError
-from engramgate.sims.architectures import compare_architectures
-from engramgate.sims.lift import measure_lift
 from engramgate.sims.material import Material, Progress, load_material
-from engramgate.sims.model import run_model
+from engramgate.sims.model.network import run_model
+from engramgate.sims.model.substrate_memory import SubstrateMemory
+from engramgate.sims.model.trace import THRESHOLDS
+from engramgate.sims.model.world import World
 from engramgate.sims.scenario import Scenario
 from engramgate.sims.statistics import median_threshold
-from engramgate.sims.substrate_memory import SubstrateMemory
-from engramgate.sims.trace import THRESHOLDS
-from engramgate.sims.world import World
+from engramgate.sims.usefulness.architectures import compare_architectures
+from engramgate.sims.usefulness.lift import measure_lift
 
 FORMAT_VERSION = 1
 MAX_REPLICATIONS = 10_000

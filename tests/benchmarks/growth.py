@@ -4,8 +4,8 @@ import resource
 import sys
 
 from engramgate.sims import Scenario, load_material
+from engramgate.sims.model.world import World
 from engramgate.sims.study import run_on_substrate
-from engramgate.sims.world import World
 
 material = load_material(sys.argv[1])
 for tenants in (100, 1000):

@@ -11,7 +11,7 @@ from engramgate import sims
 from engramgate.cli import _app
 from engramgate.reports import study_wording
 from engramgate.reports.study_files import write_study
-from engramgate.sims import small_map
+from engramgate.sims.sweep import small_map
 
 MARKUP = '</title><img src="pixel.png"><script>alert(1)</script>[red]$x$'
 

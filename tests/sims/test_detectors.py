@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import beta
 
-from engramgate.sims.detectors import Monitor, Sighting
+from engramgate.sims.detection.monitor import Monitor, Sighting
 
 HERE, ELSEWHERE = np.eye(2, dtype=np.float32)
 

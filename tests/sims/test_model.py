@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from engramgate.sims import Scenario, load_material
-from engramgate.sims.memory import LightMemory
-from engramgate.sims.model import run_model
+from engramgate.sims.model.memory import LightMemory
+from engramgate.sims.model.network import run_model
+from engramgate.sims.model.substrate_memory import SubstrateMemory
+from engramgate.sims.model.world import World
 from engramgate.sims.statistics import expected_labels, median_threshold
-from engramgate.sims.substrate_memory import SubstrateMemory
-from engramgate.sims.world import World
 
 QUIET = Scenario(searches_per_tenant=0)
 NULL = QUIET.replace(topic_skew=0, tenants=150)

@@ -8,13 +8,12 @@ import pandas as pd
 import pytest
 
 from engramgate import InputError
-from engramgate.sims import sweep_runs, sweep_workers
 from engramgate.sims.material import load_material
-from engramgate.sims.model import run_model
+from engramgate.sims.model.network import run_model
+from engramgate.sims.model.world import World
 from engramgate.sims.scenario import Scenario
-from engramgate.sims.sweep import sweep, sweep_grid
-from engramgate.sims.sweep_journal import read_journal
-from engramgate.sims.world import World
+from engramgate.sims.sweep import runs, sweep, sweep_grid, workers
+from engramgate.sims.sweep.journal import read_journal
 
 BASE = Scenario(
     tenants=40, timing="continuous", share_rate=0.3, writes_per_tenant=20, searches_per_tenant=0
@@ -90,7 +89,7 @@ def test_another_sweeps_runs_are_not_used(material, first, tmp_path, monkeypatch
     if change in ("labels", "vectors"):
         material = dataclasses.replace(material, **{change: getattr(material, change)[::-1].copy()})
     if change == "model":
-        monkeypatch.setattr(sweep_runs, "model_version", lambda: "edited")
+        monkeypatch.setattr(runs, "model_version", lambda: "edited")
     journal = shutil.copy(first[1], tmp_path)
     assert small(material, journal=journal, **options.get(change, {})).resumed == 0
 
@@ -143,14 +142,14 @@ def test_dask_gives_joblibs_result_and_needs_the_same_model(material, first, mon
     with local_cluster(1) as cluster:
         result = small(material, cluster=cluster.scheduler_address)
         assert cluster.scheduler.n_tasks > 4
-        monkeypatch.setattr(sweep_workers, "model_version", lambda: "edited")
+        monkeypatch.setattr(workers, "model_version", lambda: "edited")
         with pytest.raises(InputError, match="needs the same engramgate"):
             small(material, cluster=cluster.scheduler_address)
     pd.testing.assert_frame_equal(result.runs, first[0].runs)
 
 
 def test_a_cluster_that_cannot_work_is_named(material, monkeypatch):
-    monkeypatch.setattr(sweep_workers, "_PATIENCE_SECONDS", 1)
+    monkeypatch.setattr(workers, "_PATIENCE_SECONDS", 1)
     with local_cluster(0) as cluster, pytest.raises(InputError, match="has no workers"):
         small(material, cluster=cluster.scheduler_address)
     with socket.socket() as ours:

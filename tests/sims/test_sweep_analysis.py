@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from engramgate.sims.scenario import Scenario
-from engramgate.sims.sweep_inverse import OPT_INS, needed_table, reach_table
-from engramgate.sims.sweep_runs import Runner
-from engramgate.sims.sweep_sensitivity import sensitivity_table, sobol_points
+from engramgate.sims.sweep.inverse import OPT_INS, needed_table, reach_table
+from engramgate.sims.sweep.runs import Runner
+from engramgate.sims.sweep.sensitivity import sensitivity_table, sobol_points
 
 LEVELS = {"opt_in": (0.1, 1.0), "share_rate": (0.03, 0.3), "topic_skew": (0.5, 1.5)}
 

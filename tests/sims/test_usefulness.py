@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from engramgate.sims import architectures
-from engramgate.sims.architectures import compare_architectures
-from engramgate.sims.lift import measure_lift
 from engramgate.sims.material import load_material
-from engramgate.sims.model import run_model
+from engramgate.sims.model.network import run_model
+from engramgate.sims.model.trace import Engram
+from engramgate.sims.model.world import World
 from engramgate.sims.scenario import Scenario
-from engramgate.sims.trace import Engram
-from engramgate.sims.world import World
+from engramgate.sims.usefulness import architectures
+from engramgate.sims.usefulness.architectures import compare_architectures
+from engramgate.sims.usefulness.lift import measure_lift
 
 
 @pytest.fixture(scope="module")

@@ -29,7 +29,7 @@ def simulate(
         from engramgate import sims
         from engramgate.cli.console import PipeSafeConsole
         from engramgate.reports import folder, study_files, study_terminal, study_wording, terminal
-        from engramgate.sims.small_map import small_map
+        from engramgate.sims.sweep.small_map import small_map
 
         settings = sims.Scenario() if scenario is None else sims.load_scenario(scenario)
         folder.prepare(out, study_files.NAMES)

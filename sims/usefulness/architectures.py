@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from engramgate.sims.lift import TIE
 from engramgate.sims.material import Rows
-from engramgate.sims.trace import Run
+from engramgate.sims.model.trace import Run
+from engramgate.sims.usefulness.lift import TIE
 
 READERS = 40
 QUERIES = 5

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from engramgate.sims.material import Material
-from engramgate.sims.memory import Parents, Writers
+from engramgate.sims.model.memory import Parents, Writers
 from engramgate.substrate import Agent, Step, Substrate, verify_log
 from engramgate.substrate.embedders import Vectors
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import simpy
 
-from engramgate.sims.memory import LightMemory, Memory
-from engramgate.sims.trace import CURVES, THRESHOLDS, Engram, Run
-from engramgate.sims.watch import Watch
-from engramgate.sims.world import Mix, World
+from engramgate.sims.model.memory import LightMemory, Memory
+from engramgate.sims.model.trace import CURVES, THRESHOLDS, Engram, Run
+from engramgate.sims.model.watch import Watch
+from engramgate.sims.model.world import Mix, World
 
 Process = Generator[simpy.Event, None, None]
 HITS = 3

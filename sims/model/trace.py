@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from engramgate.sims.material import Rows
-from engramgate.sims.world import Mix, World
+from engramgate.sims.model.world import Mix, World
 
 CURVES = ("public", "corroborated_balls", "corroborated_labels", "significant")
 # A threshold is the first count of tenants at which this curve reaches this height.

@@ -3,9 +3,9 @@
 from collections.abc import Hashable
 from typing import Literal
 
-from engramgate.sims.detectors import WITNESSES, Monitor, Sighting
-from engramgate.sims.memory import Memory, Parents
-from engramgate.sims.trace import Run
+from engramgate.sims.detection.monitor import WITNESSES, Monitor, Sighting
+from engramgate.sims.model.memory import Memory, Parents
+from engramgate.sims.model.trace import Run
 
 
 class Watch:

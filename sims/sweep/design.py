@@ -9,7 +9,7 @@ import pandas as pd
 from engramgate.errors import InputError
 from engramgate.sims.scenario import Scenario
 from engramgate.sims.statistics import median_threshold
-from engramgate.sims.sweep_runs import FACTORS, Point
+from engramgate.sims.sweep.runs import FACTORS, Point
 
 MOST_LEVELS = 25
 MOST_RUNS = 1_000_000

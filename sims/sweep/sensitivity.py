@@ -10,8 +10,8 @@ from SALib.analyze import sobol as analysis
 from SALib.sample import sobol as sampling
 
 from engramgate.sims.scenario import Scenario
-from engramgate.sims.sweep_design import Levels
-from engramgate.sims.sweep_runs import Point
+from engramgate.sims.sweep.design import Levels
+from engramgate.sims.sweep.runs import Point
 
 CHANCE = "chance"
 MOST_CENSORED = 0.5

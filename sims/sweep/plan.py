@@ -11,15 +11,13 @@ import pandas as pd
 
 from engramgate import __version__
 from engramgate.errors import InputError
-from engramgate.sims import sweep_design as design
 from engramgate.sims.material import Material, Progress, load_material
 from engramgate.sims.scenario import Scenario
-from engramgate.sims.sweep_design import Levels
-from engramgate.sims.sweep_inverse import OPT_INS, needed_table, reach_table
-from engramgate.sims.sweep_runs import Point, open_runner
-from engramgate.sims.sweep_sensitivity import sensitivity_table, sobol_points
-
-__all__ = ["Sweep", "sweep", "sweep_grid"]
+from engramgate.sims.sweep import design
+from engramgate.sims.sweep.design import Levels
+from engramgate.sims.sweep.inverse import OPT_INS, needed_table, reach_table
+from engramgate.sims.sweep.runs import Point, open_runner
+from engramgate.sims.sweep.sensitivity import sensitivity_table, sobol_points
 
 FORMAT_VERSION = 1
 # The headline figures come from the ladder and the base scenario, so these get more runs.

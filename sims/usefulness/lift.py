@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engramgate.sims.material import Rows
-from engramgate.sims.trace import Run
-from engramgate.sims.world import World
+from engramgate.sims.model.trace import Run
+from engramgate.sims.model.world import World
 
 NEWCOMERS = 20
 QUERIES = 10

@@ -10,8 +10,8 @@ import pandas as pd
 
 from engramgate.sims.material import Material, Progress
 from engramgate.sims.scenario import Scenario
-from engramgate.sims.sweep_journal import append_runs, digest, read_journal
-from engramgate.sims.sweep_workers import Compute, model_version, on_dask, on_joblib
+from engramgate.sims.sweep.journal import append_runs, digest, read_journal
+from engramgate.sims.sweep.workers import Compute, model_version, on_dask, on_joblib
 
 FACTORS = ("opt_in", "share_rate", "topic_skew", "arrival_rate")
 THRESHOLDS = ("significant.first", "corroborated.first", "corroborated.ten")

@@ -14,10 +14,10 @@ import numpy as np
 from engramgate import __version__
 from engramgate.errors import EngramgateError, InputError
 from engramgate.sims.material import Material
-from engramgate.sims.model import run_model
+from engramgate.sims.model.network import run_model
+from engramgate.sims.model.world import World
 from engramgate.sims.scenario import Scenario
-from engramgate.sims.sweep_journal import Thresholds, digest
-from engramgate.sims.world import World
+from engramgate.sims.sweep.journal import Thresholds, digest
 
 _PATIENCE_SECONDS = 10
 
@@ -28,8 +28,9 @@ Compute = Callable[[Sequence[Batch]], Iterator[dict[str, Thresholds]]]
 @cache
 def model_version() -> str:
     """Of the source itself, because researchers edit the model; NumPy's streams may change too."""
-    files = sorted(Path(__file__).parent.glob("*.py"))
-    sources = [f.read_text("utf-8") for f in files if not f.name.startswith("sweep")]
+    package = Path(__file__).parents[1]
+    parts = ("scenario.py", "material.py", "model/*.py", "detection/*.py")
+    sources = [file.read_text("utf-8") for part in parts for file in sorted(package.glob(part))]
     return digest(
         __version__, np.__version__, hashlib.sha256("".join(sources).encode()).hexdigest()
     )
@@ -91,10 +92,10 @@ def _check_workers(client: Any, address: str) -> None:
     # Nested, so that it travels by value: a worker without engramgate can still answer.
     def version_there() -> str | None:
         try:
-            from engramgate.sims import sweep_workers
+            from engramgate.sims.sweep import workers
         except ImportError:
             return None
-        return sweep_workers.model_version()
+        return workers.model_version()
 
     try:
         client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)

@@ -1,0 +1,1 @@
+"""The detectors. They see tenants, vectors and ancestry, and never a label."""

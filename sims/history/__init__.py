@@ -1,0 +1,1 @@
+"""A company's own history: replayed, fitted and projected."""

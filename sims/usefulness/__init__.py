@@ -1,0 +1,1 @@
+"""What sharing is worth: to a newcomer, and beside other ways to store memory."""
