@@ -1,7 +1,7 @@
 import pytest
 
-from engramgate import InputError, corpus
-from engramgate.corpus import Corpus, read_corpus
+from engramgate import InputError
+from engramgate.corpus import Corpus, limits, read_corpus
 
 TEXTS = ('Fees, "net"; due', "Zoë\u2028pays")
 LABELLED = Corpus(TEXTS, ("a", "b"))
@@ -64,7 +64,7 @@ def test_json_numbers_are_labels(read):
 REFUSALS = {
     "empty.csv": ("\n", "holds no texts"),
     "header-only.csv": ("text,label\n", "holds no texts"),
-    "no-header.csv": ("body,label\nx,a\n", "no column is named 'text'.*body,label"),
+    "no-header.csv": ("body,label\nx,a\n", "no column is named 'text'.*'body', 'label'.*--text-column"),
     "twice.csv": ("text,text\na,b\n", "2 columns named 'text'"),
     "ragged.csv": ('Title\ntext,label\n"a\nb",c\nd, e,f\n', "line 5 has 3 cells"),
     "cut.csv": ('text,label\na,b\n"never closed,c\nd,e\n', "line 3: .*must close"),
@@ -73,7 +73,7 @@ REFUSALS = {
     "long.txt": ("a\n" + "x" * 100_001, "line 2: .*100,000 characters"),
     "long.csv": ("text\n" + "x" * 200_000, "line 2: .*100,000 characters"),
     "broken.jsonl": ('{"text": "a"}\n{"text": ', "line 2 is not one JSON object"),
-    "array.json": ('[{"text": "a"}]', "one object a line"),
+    "array.json": ('[["a"]]', "item 1 is not a JSON object"),
     "deep.jsonl": ("[" * 200_000, "nested too deeply"),
     "key.jsonl": ('{"body": "a"}', "no key 'text'.*body"),
     "list.jsonl": ('{"text": ["a"]}', "must be a string"),
@@ -101,7 +101,7 @@ def test_an_unreadable_path(tmp_path, name):
 
 @pytest.mark.parametrize(("limit", "cause"), [("MAX_BYTES", "larger"), ("MAX_TEXTS", "more than")])
 def test_limits(read, monkeypatch, limit, cause):
-    monkeypatch.setattr(corpus, limit, 1)
+    monkeypatch.setattr(limits, limit, 1)
     with pytest.raises(InputError, match=cause):
         read("a.csv", CLEAN)
 

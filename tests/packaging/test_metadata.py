@@ -38,9 +38,10 @@ def test_the_full_package_asks_for_all_that_slim_does():
         assert [name for name in slim if full.get(name, Version("0")) < slim[name]] == []
 
 
-def test_slim_has_each_adapter_s_extra():
+def test_slim_has_each_adapter_s_extra_and_each_file_format_s():
     adapters = {file.stem.replace("_", "-") for file in (ROOT / "probes" / "adapters").glob("*.py")}
-    assert set(SLIM["optional-dependencies"]) == adapters & set(FULL["optional-dependencies"])
+    wanted = adapters | {"parquet", "workbooks"}
+    assert set(SLIM["optional-dependencies"]) == wanted & set(FULL["optional-dependencies"])
 
 
 def test_slim_holds_nothing_back():
