@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from engramgate.corpus.rows import Place
-from engramgate.corpus.times import readings
+from engramgate.corpus.times import readings, with_year_first
 from engramgate.errors import InputError
 
 _FIRST = {"dmy": "day", "mdy": "month"}
@@ -50,5 +50,21 @@ def read_times(
                     f"the time {quoted(value)} could have the day or the month first, and no "
                     f"other shows which; give {_OPTION}"
                 )
-    order = order or next(iter(proofs), "dmy")
-    return tuple(read[value][order] for value in values)
+    settled = order or next(iter(proofs), "dmy")
+    column = tuple(read[value][settled] for value in values)
+    if order is None and _may_start_with_years(values, column):
+        raise InputError(
+            f"the time {quoted(values[0])} may have the year first; if so, write each year with "
+            f"four digits, and if not, give {_OPTION}"
+        )
+    return column
+
+
+def _may_start_with_years(values: Sequence[str], column: Sequence[datetime]) -> bool:
+    """Read year last, 26/01/05 to 26/01/20 span fifteen years. Read year first, fifteen days."""
+    days = []
+    for value in values:
+        if (day := with_year_first(value)) is None:
+            return False
+        days.append(day)
+    return max(days) - min(days) < max(column).date() - min(column).date()

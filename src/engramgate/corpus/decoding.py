@@ -5,6 +5,11 @@ from collections.abc import Iterator
 
 from engramgate.errors import InputError
 
+_OTHER_ENCODING = (
+    "the file is in another encoding; name it, as in --encoding cp1252 or --encoding utf-16, "
+    "or save the file as UTF-8"
+)
+
 
 def check_encoding(encoding: str | None) -> None:
     try:
@@ -21,11 +26,13 @@ def decode(data: bytes, encoding: str | None) -> str:
     try:
         content = _with_newlines(data.decode(name).removeprefix("\ufeff"))
     except UnicodeDecodeError as error:
-        raise _other_encoding(data[: error.start].decode(name, "replace"), "is", name) from None
+        line = _line_after(data[: error.start].decode(name, "replace"))
+        raise InputError(f"line {line} is not {name} text, so {_OTHER_ENCODING}") from None
     except UnicodeError:
-        raise _other_encoding("", "is", name) from None
+        raise InputError(f"it is not {name} text, so {_OTHER_ENCODING}") from None
     if "\0" in content:  # UTF-16 can pass for UTF-8, but for these
-        raise _other_encoding(content[: content.index("\0")], "holds NUL bytes and is", name)
+        line = _line_after(content[: content.index("\0")])
+        raise InputError(f"line {line} holds NUL bytes, so unless they are stray {_OTHER_ENCODING}")
     return content
 
 
@@ -40,9 +47,5 @@ def _with_newlines(content: str) -> str:
     return content.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _other_encoding(before: str, verb: str, name: str) -> InputError:
-    line = _with_newlines(before).count("\n") + 1
-    return InputError(
-        f"line {line} {verb} not {name} text, so the file is in another encoding; name it, "
-        "as in --encoding cp1252 or --encoding utf-16, or save the file as UTF-8"
-    )
+def _line_after(start: str) -> int:
+    return _with_newlines(start).count("\n") + 1

@@ -6,6 +6,7 @@ MAX_BYTES = 256 * 2**20
 MAX_TEXTS = 1_000_000
 MAX_TEXT_CHARACTERS = 100_000
 HEADER_ROWS = 30
+WORKBOOK_MEMORY = 2 * 2**30
 
 
 def check_size(size: int, what: str = "it is") -> None:

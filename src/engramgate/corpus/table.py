@@ -15,6 +15,8 @@ from engramgate.corpus.rows import Place, Row
 from engramgate.corpus.workbooks import workbook_rows
 from engramgate.errors import InputError
 
+_PACKED = (b"\xd0\xcf\x11\xe0", b"PK\x03\x04")  # how a workbook starts, old or new
+
 
 @dataclass(frozen=True)
 class Table:
@@ -30,24 +32,26 @@ def read_table(file: Path, columns: Columns, encoding: str | None) -> Table:
     check_encoding(encoding)
     try:
         with file.open("rb") as stream:
-            return _collect(_rows(stream, file.suffix.lower(), columns, encoding), columns)
+            return _collect(_rows(file, stream, columns, encoding), columns)
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror}") from None
 
 
-def _rows(stream: BinaryIO, suffix: str, columns: Columns, encoding: str | None) -> Iterable[Row]:
+def _rows(file: Path, stream: BinaryIO, columns: Columns, encoding: str | None) -> Iterable[Row]:
+    suffix = file.suffix.lower()
     if suffix in (".parquet", ".pq"):
         return parquet_rows(stream, columns)
     data = stream.read(limits.MAX_BYTES + 1)
     limits.check_size(len(data))
-    if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
-        return workbook_rows(data, columns)
+    # Many programs' "export to Excel" is a table of plain text that is named .xls.
+    if suffix in (".xlsx", ".xlsm", ".ods") or (suffix == ".xls" and data.startswith(_PACKED)):
+        return workbook_rows(file, columns)
     content = decode(data, encoding)
     if not content.strip():
         return ()
     if suffix in (".jsonl", ".ndjson", ".json"):
         return json_rows(content, columns)
-    return delimited_rows(content, columns, is_table=suffix in (".csv", ".tsv", ".tab"))
+    return delimited_rows(content, columns, is_table=suffix in (".csv", ".tsv", ".tab", ".xls"))
 
 
 def _collect(rows: Iterable[Row], columns: Columns) -> Table:

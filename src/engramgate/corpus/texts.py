@@ -52,6 +52,7 @@ def read_corpus(
         table = read_table(file, columns, encoding)
     except InputError as error:
         raise InputError(f"corpus {file}: {error}") from None
+    unused = (name for name in table.header if fold(name) not in map(fold, columns.names.values()))
     return Corpus(
         texts=table.values["text"],
         labels=table.values.get("label"),
@@ -59,5 +60,5 @@ def read_corpus(
         skipped=table.skipped,
         lines=tuple(place.number for place in table.places),
         places=table.places,
-        tenant_column=next((name for name in table.header if _TENANT.fullmatch(fold(name))), None),
+        tenant_column=next((name for name in unused if _TENANT.fullmatch(fold(name))), None),
     )

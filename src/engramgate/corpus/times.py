@@ -18,8 +18,9 @@ from engramgate.errors import InputError
 _ORDERS = ("dmy", "mdy")
 _YEARS = range(1900, 2200)  # outside these it is a placeholder, such as 0001-01-01, or a slip
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-# From 1980 to 2100. In this span, a number's size tells seconds from milliseconds and finer units.
-_UNIX_SECONDS = (315_532_800, 4_102_444_800)
+# From 1980 to a year from now, so that a number's size tells seconds from milliseconds and finer
+# units, and a day and hour such as 2026013114 does not pass for a Unix time in 2034.
+_UNIX_SECONDS = (315_532_800, int(datetime.now(UTC).timestamp()) + 366 * 86_400)
 _EXAMPLE = "write it like 2026-01-31 14:05"
 
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?(?P<exponent>E\+?\d+)?", re.IGNORECASE)
@@ -75,6 +76,14 @@ def readings(value: str) -> dict[str, datetime]:
         raise InputError(f"is not a date that can be read; {_EXAMPLE}") from None
 
 
+def with_year_first(value: str) -> date | None:
+    """The day that 26/01/31 is if the year comes first, which `readings` takes it not to."""
+    if found := re.match(r"(\d\d)[-/.](\d\d?)[-/.](\d\d)(?!\d)", value):
+        with suppress(ValueError):
+            return date(2000 + int(found[1]), int(found[2]), int(found[3]))
+    return None
+
+
 def _from_number(value: str) -> datetime:
     if "E" in value:
         raise InputError("is a rounded number, which has lost digits; export it in full")
@@ -89,7 +98,7 @@ def _from_number(value: str) -> datetime:
         raise InputError(
             "looks like a spreadsheet's serial number; format the column as dates and save it again"
         )
-    raise InputError("is a number, but neither a day like 20260131 nor a Unix time since 1980")
+    raise InputError("is a number, but neither a day like 20260131 nor a recent Unix time")
 
 
 def _from_parts(value: str) -> dict[str, datetime]:

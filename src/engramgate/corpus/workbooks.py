@@ -1,15 +1,26 @@
 """Rows of a workbook: those of every sheet that has the wanted columns, in order."""
 
-import io
+import subprocess
+import sys
 from collections.abc import Iterator
-from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
+
+import msgspec
 
 from engramgate._installation import extra
 from engramgate.corpus import limits
 from engramgate.corpus.columns import Columns
-from engramgate.corpus.rows import Place, Row, as_text
+from engramgate.corpus.rows import Place, Row
 from engramgate.errors import InputError
+
+# By a sheet's name, its rows that are not empty, each with its number.
+Sheets = dict[str, list[tuple[int, list[str]]]]
+REFUSED = 65
+TOO_LARGE = (
+    f"unpacked, it needs more than the limit of {limits.WORKBOOK_MEMORY >> 30} GB; "
+    "clear any cell that lies far from the table, or save the table as CSV"
+)
 
 
 class _Sheet(NamedTuple):
@@ -18,33 +29,50 @@ class _Sheet(NamedTuple):
     rows: list[tuple[int, list[str]]]
 
 
-def workbook_rows(data: bytes, columns: Columns) -> Iterator[Row]:
-    sheets = list(_sheets(data, columns))
-    if not sheets:
-        return
-    # A cover sheet may well hold a column's name, but not half of them in one row.
-    tables = [each for each in sheets if 2 * columns.likeness(each.header) >= len(columns.required)]
-    tables = tables or [sheets[columns.likeliest([each.header for each in sheets])]]
-    for place, header, rows in tables:
+def workbook_rows(file: Path, columns: Columns) -> Iterator[Row]:
+    sheets = []
+    for name, rows in _unpack(file).items():
+        top = columns.likeliest([cells for _, cells in rows[: limits.HEADER_ROWS]])
+        number, header = rows[top]
+        sheets.append(_Sheet(Place(number, "row", name), header, rows[top + 1 :]))
+    for place, header, rows in _with_data(sheets, columns):
         positions = columns.require(header, place)
         for number, cells in rows:
             if cells != header:
                 wanted = {role: cells[i] for role, i in positions.items()}
-                yield Row(place._replace(number=number), wanted, header)
+                yield Row(Place(number, "row", place.sheet), wanted, header)
 
 
-def _sheets(data: bytes, columns: Columns) -> Iterator[_Sheet]:
+def _with_data(sheets: list[_Sheet], columns: Columns) -> list[_Sheet]:
+    """Leaves out cover sheets, which may well name a column, but not half of them in one row."""
+    tables = [each for each in sheets if 2 * columns.likeness(each.header) >= len(columns.required)]
+    if sheets and not tables:  # the nearest one, whose columns the refusal will list
+        return [sheets[columns.likeliest([each.header for each in sheets])]]
+    # Sheets that differ are not parts of one table: one may be a key to the other's columns.
+    roles = [(each.place, columns.require(each.header, each.place).keys()) for each in tables]
+    for place, found in roles[1:]:
+        first, expected = roles[0]
+        if unlike := sorted(found ^ expected):
+            raise InputError(
+                f"{first} and {place} both look like a header, but only one has "
+                f"{columns.names[unlike[0]]!r}; give both the same columns, or remove a sheet"
+            )
+    return tables
+
+
+def _unpack(file: Path) -> Sheets:
     with extra("workbooks"):
-        import python_calamine
+        import python_calamine  # noqa: F401
 
-    try:
-        book = python_calamine.load_workbook(io.BytesIO(data))
-        for name in book.sheet_names:
-            grid = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-            numbered = enumerate(([as_text(cell) for cell in row] for row in grid), 1)
-            rows = [(number, cells) for number, cells in numbered if "".join(cells).strip()]
-            if rows:
-                top = columns.likeliest([cells for _, cells in islice(rows, limits.HEADER_ROWS)])
-                yield _Sheet(Place(rows[top][0], "row", name), rows[top][1], rows[top + 1 :])
-    except python_calamine.CalamineError as error:
-        raise InputError(f"it is damaged, or is not a workbook: {error}") from None
+    # -P, or a file in the current folder could stand in for a module.
+    command = [sys.executable, "-P", "-m", "engramgate.corpus.workbook_cells", str(file)]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
+    if done.returncode == 0:
+        return msgspec.json.decode(done.stdout, type=Sheets)
+    said = done.stderr.decode(errors="replace").strip()
+    if done.returncode == REFUSED:
+        raise InputError(" ".join(said.split())[:300])
+    if "memory allocation" in said or "MemoryError" in said:
+        raise InputError(TOO_LARGE)
+    last = said.splitlines()[-1][:200] if said else f"status {done.returncode}"
+    raise InputError(f"it may be damaged, as the reader of workbooks broke down on it: {last}")

@@ -28,6 +28,11 @@ SAVED_FORMS = {
     "spaces.csv": 'label, "text"\na, "Fees, ""net""; due"\nb, Zoë\u2028pays',
     "tabs.tsv": 'text\tlabel\nFees, "net"; due\ta\nZoë\u2028pays\tb\n',
     "tabs.txt": 'text\tlabel\n"Fees, ""net""; due"\ta\nZoë\u2028pays\tb\n',
+    "tabs.xls": 'text\tlabel\n"Fees, ""net""; due"\ta\nZoë\u2028pays\tb\n',
+    "array.json": '\n[{"text": "Fees, \\"net\\"; due", "label": "a"},\n'
+    ' {"Label": "b", "Text": "Zoë\u2028pays"}]',
+    "lines.json": '{"text": "Fees, \\"net\\"; due", "label": "a"}\n'
+    '{"label": "b", "text": "Zoë\u2028pays"}',
     "lines.jsonl": '{"text": "Fees, \\"net\\"; due", "label": "a"}\n\n'
     '{"Label": "b", "Text": "Zoë\u2028pays", "other": [1]}',
 }
@@ -64,16 +69,24 @@ def test_json_numbers_are_labels(read):
 REFUSALS = {
     "empty.csv": ("\n", "holds no texts"),
     "header-only.csv": ("text,label\n", "holds no texts"),
-    "no-header.csv": ("body,label\nx,a\n", "no column is named 'text'.*'body', 'label'.*--text-column"),
+    "no-header.csv": (
+        "body,label\nx,a\n",
+        "no column is named 'text'.*'body', 'label'.*--text-column",
+    ),
     "twice.csv": ("text,text\na,b\n", "2 columns named 'text'"),
     "ragged.csv": ('Title\ntext,label\n"a\nb",c\nd, e,f\n', "line 5 has 3 cells"),
     "cut.csv": ('text,label\na,b\n"never closed,c\nd,e\n', "line 3: .*must close"),
-    "latin.csv": ("text\nZoë\n".encode("cp1252"), "line 2 is not UTF-8"),
-    "wide.txt": ("text\n".encode("utf-16-le"), "NUL bytes"),
+    "latin.csv": (
+        "text\nZoë\n".encode("cp1252"),
+        "line 2 is not UTF-8.*another encoding.*--encoding cp1252",
+    ),
+    "wide.txt": ("text\n".encode("utf-16-le"), "NUL bytes.*--encoding utf-16"),
     "long.txt": ("a\n" + "x" * 100_001, "line 2: .*100,000 characters"),
     "long.csv": ("text\n" + "x" * 200_000, "line 2: .*100,000 characters"),
     "broken.jsonl": ('{"text": "a"}\n{"text": ', "line 2 is not one JSON object"),
     "array.json": ('[["a"]]', "item 1 is not a JSON object"),
+    "comma.json": ('[\n"a",\n]', "not one JSON array.*line 3"),
+    "page.xls": ("<html><td>text</td></html>", "no column is named 'text'"),
     "deep.jsonl": ("[" * 200_000, "nested too deeply"),
     "key.jsonl": ('{"body": "a"}', "no key 'text'.*body"),
     "list.jsonl": ('{"text": ["a"]}', "must be a string"),
@@ -86,6 +99,23 @@ def test_a_bad_file_gets_its_cause_in_one_line(read, name):
     with pytest.raises(InputError, match=f"{name}: .*{cause}") as raised:
         read(name, content)
     assert "\n" not in str(raised.value)
+
+
+def test_an_array_may_hold_strings(read):
+    assert read("a.json", '["a", "", "b"]') == Corpus(("a", "b"), skipped=1)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le", "UTF8"])
+def test_an_encoding_can_be_named(read, encoding):
+    mark = "" if encoding in ("cp1252", "utf-16") else "\ufeff"
+    content = f"{mark}text\r\nZoë €\r\n".encode(encoding)
+    assert read("a.csv", content, encoding=encoding).texts == ("Zoë €",)
+
+
+@pytest.mark.parametrize("encoding", ["utf-9", "hex", ""])
+def test_an_unknown_encoding(read, encoding):
+    with pytest.raises(InputError, match=f"--encoding '{encoding}' is not a known encoding"):
+        read("a.csv", CLEAN, encoding=encoding)
 
 
 def test_a_named_column_must_exist(read):
