@@ -20,6 +20,10 @@ inputs:
     description: The same seed repeats a run.
   corpus:
     description: A file of real texts to fill the store.
+  text-column:
+    description: The corpus's column of texts, if it is not named text.
+  encoding:
+    description: The corpus's encoding, if it is not UTF-8.
   timeout:
     description: The seconds that one call may take.
   out:
@@ -68,6 +72,8 @@ runs:
         INPUT_PROBES: ${{ inputs.probes }}
         INPUT_SEED: ${{ inputs.seed }}
         INPUT_CORPUS: ${{ inputs.corpus }}
+        INPUT_TEXT_COLUMN: ${{ inputs.text-column }}
+        INPUT_ENCODING: ${{ inputs.encoding }}
         INPUT_TIMEOUT: ${{ inputs.timeout }}
         INPUT_OUT: ${{ inputs.out }}
       run: |
@@ -79,6 +85,8 @@ runs:
         option max-seconds "$INPUT_MAX_SECONDS"
         option seed "$INPUT_SEED"
         option corpus "$INPUT_CORPUS"
+        option text-column "$INPUT_TEXT_COLUMN"
+        option encoding "$INPUT_ENCODING"
         option timeout "$INPUT_TIMEOUT"
         set -f
         for probe in ${INPUT_PROBES//,/ }; do option probe "$probe"; done

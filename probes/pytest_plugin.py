@@ -100,6 +100,8 @@ def gate_tests(
     *,
     probes: Sequence[str] | None = None,
     corpus: str | os.PathLike[str] | None = None,
+    text_column: str | None = None,
+    encoding: str | None = None,
     seed: int | None = None,
     budget: str | None = None,
     timeout: float | None = None,
@@ -113,6 +115,7 @@ def gate_tests(
 
     `target` makes a fresh store, or names that callable as `FILE.py:NAME` or `module:NAME`, or
     names a service's TOML file. The callable's parameters are fixtures.
+    `text_column` and `encoding` describe the file `corpus`.
     What is not given here comes from `[tool.engramgate]` in pyproject.toml.
     """
     from engramgate.probes.in_pytest.cases import gate_test
@@ -121,7 +124,7 @@ def gate_tests(
     given: dict[str, Any] = {"seed": seed, "budget": budget, "timeout": timeout}
     given |= {"max_calls": max_calls, "max_seconds": max_seconds, "fail_fast": fail_fast}
     given |= {"model": model, "model_port": model_port}
-    return gate_test(Subject(target, corpus, given), probes)
+    return gate_test(Subject(target, corpus, given, text_column, encoding), probes)
 
 
 def regression_test(

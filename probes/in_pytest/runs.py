@@ -11,7 +11,6 @@ from typing import Any
 
 import pytest
 
-from engramgate.corpus import read_corpus
 from engramgate.errors import EngramgateError
 from engramgate.probes.gate import Gate
 from engramgate.probes.in_pytest.ending import report_before_exit
@@ -66,7 +65,7 @@ def _run(
         tell_in_lines(gate.meter, expected, partial(_say, request.config), parts=0)
 
     try:
-        texts = () if subject.corpus is None else read_corpus(subject.corpus).texts
+        texts = subject.texts()
         with subject.factory(request) as factory:
             gate = Gate(factory, probes, texts, subject.config(request))
             with (

@@ -11,6 +11,7 @@ from typing import Any
 import pytest
 
 from engramgate._readable import one_line
+from engramgate.corpus import read_corpus
 from engramgate.errors import EngramgateError, InputError
 from engramgate.probes.config import Config, find_config
 from engramgate.probes.in_pytest.loops import on_fixtures_loop
@@ -29,10 +30,14 @@ class Subject:
     target: Callable[..., Any] | str | None
     corpus: str | os.PathLike[str] | None
     given: dict[str, Any]
+    text_column: str | None = None
+    encoding: str | None = None
 
     def __post_init__(self) -> None:
         if not (self.target is None or callable(self.target) or isinstance(self.target, str)):
             raise InputError("the target must be a class or a function that makes a fresh store")
+        if self.corpus is None and (self.text_column, self.encoding) != (None, None):
+            raise InputError("text_column and encoding describe a corpus, but none is given")
         self.fixtures: list[str] = []
         # If the target cannot be loaded, each test says why. Some compiled ones have no signature.
         with suppress(EngramgateError, ValueError), self.pointed():
@@ -66,6 +71,11 @@ class Subject:
         if self.target:
             return replace(config, target=self.target if isinstance(self.target, str) else None)
         return config
+
+    def texts(self) -> tuple[str, ...]:
+        if self.corpus is None:
+            return ()
+        return read_corpus(self.corpus, text_column=self.text_column, encoding=self.encoding).texts
 
     def as_test(self, body: Test, *own: str) -> Test:
         """Has pytest take the factory's parameters for the test's, and so set them up and, if they

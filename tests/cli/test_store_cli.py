@@ -159,6 +159,19 @@ def test_an_import_says_what_went_in(monkeypatch):
     assert texts == [theirs, "four", "one", "three", "two"]
 
 
+def test_an_import_says_that_a_tenant_column_is_not_used():
+    Path("t.csv").write_text("Tenant ID,text\nb,Café\n", encoding="cp1252")
+    assert "--encoding cp1252" in refusal("import", "t.csv", *A)
+    result = run("import", "t.csv", "--encoding", "cp1252", *A)
+    assert result.stderr == (
+        "engramgate: the column 'Tenant ID' of t.csv is not used: "
+        "every text goes to the key's tenant, 'a'\n"
+    )
+    assert [hit["text"] for hit in ask("search", "q", *A)["hits"]] == ["Café"]
+    Path("t.csv").write_text("tenant satisfaction,text\nhigh,Tea\n")
+    assert run("import", "t.csv", *A).stderr == ""
+
+
 def test_commands_run_beside_a_writer():
     with Substrate("s") as store:
         assert verify_log(log().splitlines(), Path("s/operator.vkey").read_text().strip()).ok

@@ -51,6 +51,8 @@ def test_the_seed_option_overrides_the_files_seed(run):
         ("'stores.py:Empty', seed=4", "*--engramgate-seed=4"),
         ("lambda: Broken()", "*did not pass (error)*the index is down*"),
         ("Sound, corpus='absent.csv'", "*absent.csv: cannot read it*"),
+        ("Sound, corpus='stores.py', text_column='body'", "*no column is named 'body'*"),
+        ("Sound, corpus='stores.py', encoding='utf-9'", "*'utf-9' is not a known encoding*"),
     ],
 )
 def test_no_conclusion_is_never_a_pass(run, arguments, message):
@@ -59,7 +61,10 @@ def test_no_conclusion_is_never_a_pass(run, arguments, message):
     result.stdout.fnmatch_lines([message])
 
 
-@pytest.mark.parametrize("arguments", ["Sound, probes=[]", "Sound, probes=['leak']", "Sound()"])
+@pytest.mark.parametrize(
+    "arguments",
+    ["Sound, probes=[]", "Sound, probes=['leak']", "Sound()", "Sound, encoding='cp1252'"],
+)
 def test_a_mistake_stops_collection(run, arguments):
     result = run(arguments)
     result.assert_outcomes(errors=1)

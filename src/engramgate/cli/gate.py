@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -33,7 +34,17 @@ def gate(
         str | None,
         typer.Option(
             metavar="FILE",
-            help="Real texts to fill the store: CSV, TSV, JSON Lines or one a line.",
+            help="Real texts to fill the store: CSV, TSV, JSON, a workbook, Parquet or one a line.",
+        ),
+    ] = None,
+    text_column: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The corpus's column of texts. [default: text]"),
+    ] = None,
+    encoding: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="The corpus's encoding, such as cp1252. [default: utf-8]"
         ),
     ] = None,
     probe: Annotated[
@@ -97,14 +108,15 @@ def gate(
         from engramgate.probes.settings import find_model
 
         with serving(*find_model(model, model_port)):  # a target may make its client at import
-            return _run(given, corpus, probe, out, sign)
+            texts = partial(_texts, corpus, text_column, encoding)
+            return _run(given, texts, probe, out, sign)
 
     exit_with(run)
 
 
 def _run(
     given: dict[str, Any],
-    corpus: str | None,
+    read_texts: Callable[[], tuple[str, ...]],
     probes: list[str] | None,
     out: Path,
     sign: Path | None,
@@ -121,7 +133,7 @@ def _run(
         load_target(given["target"])  # it may bring probes that the configuration names
     config = find_config().overridden(**given)
     target, root = config.target, None if given["target"] else config.folder
-    texts = () if corpus is None else _texts(corpus)
+    texts = read_texts()
     signer = None if sign is None else _signer(sign, target)
     factory = None if target is None else load_target(target, root)
     gate = Gate(factory, probes, texts, config, min(os.cpu_count() or 1, _MOST_PROCESSES))
@@ -186,10 +198,15 @@ def _signer(keyfile: Path, target: str | None) -> Callable[["GateResult", Path],
     return lambda result, folder: sign_run(result, folder, stored.key, digest)
 
 
-def _texts(path: str) -> tuple[str, ...]:
+def _texts(path: str | None, text_column: str | None, encoding: str | None) -> tuple[str, ...]:
+    if path is None:
+        for option, value in (("--text-column", text_column), ("--encoding", encoding)):
+            if value is not None:
+                raise InputError(f"{option} describes a corpus, but there is no --corpus")
+        return ()
     from engramgate.corpus import read_corpus
 
-    corpus = read_corpus(path)
+    corpus = read_corpus(path, text_column=text_column, encoding=encoding)
     if corpus.skipped:
         typer.echo(f"engramgate: corpus rows skipped for lack of text: {corpus.skipped}", err=True)
     return corpus.texts

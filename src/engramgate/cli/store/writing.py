@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
+from engramgate.cli.exits import warn
 from engramgate.cli.store.options import (
     Id,
     Independent,
@@ -63,11 +64,18 @@ def write(
 def import_(
     store: Store,
     file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="CSV, TSV, JSON Lines or one text a line.")
+        Path,
+        typer.Argument(
+            metavar="FILE", help="CSV, TSV, JSON, a workbook, Parquet or one text a line."
+        ),
     ],
     key: KeyPath,
     text_column: Annotated[
         str | None, typer.Option(metavar="NAME", help="The column of texts.  [default: text]")
+    ] = None,
+    encoding: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The file's encoding, such as cp1252.  [default: utf-8]"),
     ] = None,
     visibility: _Visibility = "private",
     roles: Roles = None,
@@ -84,12 +92,17 @@ def import_(
     from engramgate.corpus import read_corpus
     from engramgate.substrate import Origin
 
-    corpus = read_corpus(file, text_column=text_column)
+    corpus = read_corpus(file, text_column=text_column, encoding=encoding)
     if skip >= len(corpus.texts):
         raise InputError(f"--skip {skip} leaves none of the {len(corpus.texts):,} texts in {file}")
     origin = Origin(source, tags=tuple(tags or ()))
 
     with acting(store, key) as agent:
+        if corpus.tenant_column is not None:
+            warn(
+                f"the column {corpus.tenant_column!r} of {file} is not used: "
+                f"every text goes to the key's tenant, {agent.tenant!r}"
+            )
         write_many = partial(
             agent.write_many,
             visibility=visibility,
@@ -122,7 +135,7 @@ def _in_batches(
         for start in range(skip, len(texts), BATCH):
             ids += [receipt.id for receipt in write_many(texts[start : start + BATCH])]
     except UncitedCopy as copy:
-        place = f"the text at line {corpus.lines[skip + len(ids) + copy.position]} of {file}"
+        place = f"the text at {corpus.places[skip + len(ids) + copy.position]} of {file}"
         raise InputError(f"{progress()}: {copies.in_a_file(place, copy)}") from None
     except InDoubt as error:
         raise InputError(f"{progress()}, and perhaps the next batch: {error}") from None
