@@ -49,12 +49,10 @@ def test_rows_keep_their_order_and_numbers(save):
         ({"id": [1], "body": ["a"]}, "it has 'id', 'body'.*--text-column"),
         ({"text": [["a"]]}, "'text' must hold strings"),
         ({"text": ["a"] * 5}, "limit of 4 rows"),
-        ({"text": ["a" * 2000]}, "its columns are larger"),
     ],
 )
 def test_refusals(save, monkeypatch, columns, cause):
     monkeypatch.setattr(limits, "MAX_TEXTS", 4)
-    monkeypatch.setattr(limits, "MAX_BYTES", 1000)
     with pytest.raises(InputError, match=cause):
         read_corpus(save(**columns))
 
@@ -64,7 +62,7 @@ def test_only_the_wanted_columns_count_but_each_use_of_a_text_does(tmp_path, mon
     table = pa.table({"text": ["a" * 100] * 20, "short": ["a"] * 20, "wide": ["b" * 5000] * 20})
     parquet.write_table(table, file := tmp_path / "a.parquet")
     assert len(read_corpus(file, text_column="short").texts) == 20
-    with pytest.raises(InputError, match="its texts are larger"):
+    with pytest.raises(InputError, match="its cells are larger"):
         read_corpus(file)
 
 

@@ -62,6 +62,8 @@ def _collect(rows: Iterable[Row], columns: Columns) -> Table:
     latest: Sequence[str] = ()
     skipped = characters = 0
     for place, cells, header in rows:
+        characters += sum(map(len, cells.values()))  # a packed file can hold far more than its size
+        limits.check_size(characters, "its cells are")
         text = cells["text"]
         if not text.strip():
             skipped += 1
@@ -70,8 +72,6 @@ def _collect(rows: Iterable[Row], columns: Columns) -> Table:
             raise InputError(f"{place}: a text is over {limits.MAX_TEXT_CHARACTERS:,} characters")
         places.append(place)
         limits.check_count(len(places), "texts")
-        characters += len(text)  # a packed file can hold far more than its size
-        limits.check_size(characters, "its texts are")
         if header is not latest:  # in JSON, each record has its own
             names.update(dict.fromkeys(latest := header))
         present.update(cells)
