@@ -4,7 +4,7 @@ import dataclasses
 import json
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ _SIGNATURES = {
     ".html": b'<meta name="generator" content="engramgate',
     ".md": b"<!-- engramgate summary -->",
     ".sig": b"engramgate gate run ",
+    ".toml": b"# Estimated by engramgate",
     ".xml": b'<testsuites name="engramgate',
 }
 
@@ -37,6 +38,13 @@ def prepare(folder: Path, names: tuple[str, ...]) -> None:
         raise InputError(
             f"{folder / foreign[0]} was not written by engramgate; move it or choose another folder"
         )
+
+
+def remove(folder: Path, names: Iterable[str]) -> None:
+    """Removes those of these files that are ours."""
+    for name in names:
+        if _is_replaceable(folder / name):
+            (folder / name).unlink(missing_ok=True)
 
 
 def _is_replaceable(file: Path) -> bool:

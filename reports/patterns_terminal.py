@@ -56,7 +56,9 @@ def _headline(survey: Survey) -> str:
 def _notes(survey: Survey) -> list[str]:
     if not survey.engrams:
         return ["Only the public engrams of tenants that have opted in are read."]
-    notes = ["Corroborated: at least 5 tenants wrote alike, which also happens by chance."]
+    notes = [
+        "Corroborated: 5 tenants or more wrote alike, unprompted. That happens by chance too."
+    ]
     if survey.reference_texts is not None:
         notes.append(
             f"Significant: more tenants than the {survey.reference_texts:,} reference texts "

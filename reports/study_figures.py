@@ -1,4 +1,4 @@
-"""The figures of a simulation. Each takes a `Study` and gives a matplotlib `Figure`."""
+"""The figures of a simulation. Each gives a matplotlib `Figure`."""
 
 import textwrap
 
@@ -10,15 +10,15 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 from scipy import stats
 
 from engramgate.reports.figures import BLUE, GREEN, INK, ORANGE, QUIET, drawing
-from engramgate.reports.study_wording import THRESHOLDS
-from engramgate.sims import Study
+from engramgate.reports.study_wording import THRESHOLDS, Result
+from engramgate.sims import Replay, Study
 
 __all__ = ["architectures_figure", "lift_figure", "patterns_figure", "spread_figure"]
 
 _MARKED_TENANTS = 100
 
 
-def patterns_figure(study: Study) -> Figure:
+def patterns_figure(study: Result) -> Figure:
     """Patterns against tenants: the median run, and the middle 50% and 90% of runs."""
     panels = (
         ("significant", "Significant patterns (a test)", "anchors past the alarm level", BLUE),
@@ -37,7 +37,7 @@ def patterns_figure(study: Study) -> Figure:
             axes.plot(median.index, median, color=colour, label="median", clip_on=False)
             axes.set(title=title, ylabel=unit, ylim=(0, max(1.0, axes.get_ylim()[1])))
             axes.yaxis.set_major_locator(MaxNLocator(integer=True, nbins=6))
-            _tenants_axis(axes, study, f"{_MARKED_TENANTS} tenants")
+            _tenants_axis(axes, study, labelled=True)
             axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.18), ncols=2)
     return figure
 
@@ -78,6 +78,25 @@ def lift_figure(study: Study) -> Figure:
     return figure
 
 
+def skew_figure(skews: pd.DataFrame, own: float) -> Figure:
+    """The median thresholds by topic skew. A triangle is a median beyond the last tenant."""
+    horizon = int(skews["horizon"].max())
+    with drawing(height=3.6) as figure:
+        axes = figure.subplots()
+        for name, colour in (("significant.first", BLUE), ("corroborated.first", ORANGE)):
+            rows = skews[skews["threshold"] == name].set_index("topic_skew").sort_index()
+            median = rows["median"].astype(float)
+            axes.plot(median, color=colour, marker="o", label=THRESHOLDS[name], clip_on=False)
+            ends = rows.dropna(subset="low")[["low", "high"]].astype(float).fillna(horizon)
+            axes.vlines(ends.index, ends["low"], ends["high"], color=colour, alpha=0.35)
+            beyond = median.index[median.isna()]
+            axes.plot(beyond, [horizon] * len(beyond), "^", color=colour, clip_on=False)
+        axes.axvline(own, color=QUIET, linewidth=1, linestyle="--", label=f"skew {own:.3g}")
+        axes.set(xlabel="topic skew", ylabel="tenants until", ylim=(0, horizon))
+        figure.legend(loc="outside upper center", ncols=3)
+    return figure
+
+
 def architectures_figure(study: Study) -> Figure:
     """The architectures on the same traces, at the largest network: means over runs."""
     means = study.architectures.groupby("architecture", sort=False).mean(numeric_only=True)
@@ -113,10 +132,12 @@ def _mean_with_interval(axes: Axes, runs: pd.DataFrame, label: str) -> None:
     )
 
 
-def _tenants_axis(axes: Axes, study: Study, label: str = "") -> None:
-    largest = study.scenario.tenants
+def _tenants_axis(axes: Axes, study: Result, *, labelled: bool = False) -> None:
+    largest, marked, label = study.scenario.tenants, _MARKED_TENANTS, f"{_MARKED_TENANTS} tenants"
+    if isinstance(study, Replay):
+        marked, label = len(study.history.names), "today"
     axes.set(xlabel="tenants", xlim=(0, largest))
     axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-    if largest >= _MARKED_TENANTS:
-        axes.axvline(_MARKED_TENANTS, color=QUIET, linewidth=1, linestyle="--", label=label)
+    if largest >= marked:
+        axes.axvline(marked, color=QUIET, linewidth=1, linestyle="--", label=label * labelled)

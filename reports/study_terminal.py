@@ -1,23 +1,60 @@
-"""A simulation's summary in the terminal."""
+"""A simulation's summary in the terminal. Tenants' words are never read as markup or escapes."""
+
+from collections.abc import Iterable
 
 from rich.console import Console
 from rich.text import Text
 
 from engramgate._readable import one_line
+from engramgate.reports import history_wording as tell
 from engramgate.reports import study_wording as wording
+from engramgate.reports.history_files import SCENARIO
 from engramgate.reports.terminal import _judged, _table
-from engramgate.sims import Study
+from engramgate.reports.wording import counted
+from engramgate.sims import Replay, Study
+
+_PATTERNS = 5
+_CHARACTERS = 120
 
 
 def show_study(console: Console, study: Study, folder: str) -> None:
-    console.print(Text(wording.answer(study), "bold"), soft_wrap=True)
+    _open(console, wording.answer(study), [wording.pays(study)])
     table = _table("Tenants until", numbers=("Median", "95% interval", "Runs"))
     for row in wording.threshold_rows(study):
         table.add_row(*row)
     console.print(table)
-    lines = (wording.against_100(study), wording.lift(study), wording.corpus(study))
-    for line in filter(None, (*lines, *wording.cautions(study))):
+    _lines(console, [wording.against_100(study), wording.corpus(study), *wording.cautions(study)])
+    _close(console, study, folder)
+
+
+def show_replay(console: Console, replay: Replay, folder: str) -> None:
+    _open(console, tell.answer(replay), [tell.opt_in(replay), tell.gain(replay)])
+    console.print()
+    for pattern in replay.patterns[:_PATTERNS]:
+        text = pattern.examples[0][:_CHARACTERS] + "..." * (len(pattern.examples[0]) > _CHARACTERS)
+        who = counted(len(pattern.tenants), "tenant")
+        _lines(console, [f'{pattern.status}, {who}, by {pattern.surfaced_on}: "{text}"'])
+    if more := len(replay.patterns[_PATTERNS:]):
+        console.print(f"and {more} more in the report")
+    console.print(end="\n" * bool(replay.patterns))
+    _lines(console, [tell.source(replay), tell.reference(replay), *tell.cautions(replay)])
+    _lines(console, [f"Scenario: {folder}/{SCENARIO}"] if replay.fit else [])
+    _close(console, replay, folder)
+
+
+def _open(console: Console, answer: str, lines: Iterable[str]) -> None:
+    console.print(Text(answer, "bold"), soft_wrap=True)
+    _lines(console, lines)
+
+
+def _lines(console: Console, lines: Iterable[str]) -> None:
+    for line in filter(None, lines):
         console.print(Text(one_line(line)), soft_wrap=True)
-    console.print("These figures come from the light store; one run was repeated on the real one.")
-    console.print(_judged(wording.is_sound(study), wording.substrate(study)), soft_wrap=True)
-    console.print(Text(f"Report: {one_line(folder)}/report.html"), soft_wrap=True)
+
+
+def _close(console: Console, result: wording.Result, folder: str) -> None:
+    _lines(
+        console, ["These figures come from the light store; one run was repeated on the real one."]
+    )
+    console.print(_judged(result.substrate.is_sound, wording.substrate(result)), soft_wrap=True)
+    _lines(console, [f"Report: {folder}/report.html"])

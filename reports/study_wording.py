@@ -1,9 +1,14 @@
 """The sentences that a simulation's page and terminal summary share."""
 
 from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
 
 from engramgate.reports.wording import counted
-from engramgate.sims import Study
+from engramgate.sims import Replay, Scenario, Study
+from engramgate.sims.replications import passage
+from engramgate.sims.usefulness.lift import break_even
 
 THRESHOLDS = {
     "significant.first": "First significant pattern",
@@ -11,26 +16,27 @@ THRESHOLDS = {
     "corroborated.ten": "Ten corroborated topics",
 }
 _FEW_REPLICATIONS = 50
+_USUAL_TENANTS = 100
 
-Estimate = Mapping[str, float | None]
+Result = Study | Replay
 
 
 def answer(study: Study) -> str:
     """The median threshold in one sentence, with its interval and what it rests on."""
-    estimate = _estimate(study, "significant.first")
+    found = estimate(study, "significant.first")
     corpus = "On a synthetic corpus, when" if study.material.synthetic else "When"
-    given = f"{corpus} {_assumptions(study)}"
-    if estimate["median"] is None:
+    given = f"{corpus} {assumptions(study)}"
+    if found["median"] is None:
         return (
             f"{given}, the typical run has no significant pattern by "
-            f"{counted(study.scenario.tenants, 'tenant')} ({_reached(study, 'significant.first')} "
+            f"{counted(study.scenario.tenants, 'tenant')} ({reached(study, 'significant.first')} "
             "runs found one)."
         )
-    interval = _interval(study, estimate)
-    interval = "too few runs for an interval" if interval is None else f"95% interval {interval}"
     return (
         f"{given}, the first significant pattern surfaces at a median of "
-        f"{_number(estimate['median'])} tenants ({interval})."
+        f"{tenants(found, study.replications, study.scenario.tenants)}. At "
+        f"{study.scenario.arrival_rate:g} new a day, that is after about "
+        f"{counted(round(found['day']), 'day')}."
     )
 
 
@@ -38,8 +44,8 @@ def against_100(study: Study) -> str:
     if study.scenario.tenants < 100:
         return "This network stops short of 100 tenants."
     return (
-        f"By 100 tenants, {_reached(study, 'significant.first', 100)} runs had a significant "
-        f"pattern, and {_reached(study, 'corroborated.first', 100)} had a corroborated topic, "
+        f"By 100 tenants, {reached(study, 'significant.first', 100)} runs had a significant "
+        f"pattern, and {reached(study, 'corroborated.first', 100)} had a corroborated topic, "
         "which is a description and not a test."
     )
 
@@ -72,81 +78,114 @@ def cautions(study: Study) -> list[str]:
     return lines
 
 
-def threshold_rows(study: Study) -> list[tuple[str, str, str, str]]:
+def threshold_rows(result: Result) -> list[tuple[str, str, str, str]]:
     """For each threshold: its name, median, interval and how many runs reached it."""
     rows = []
     for name, words in THRESHOLDS.items():
-        estimate = _estimate(study, name)
-        median = "not reached" if estimate["median"] is None else _number(estimate["median"])
-        rows.append((words, median, _interval(study, estimate) or "none", _reached(study, name)))
+        found = estimate(result, name)
+        median = "not reached" if found["median"] is None else f"{found['median']:,g}"
+        span = interval(found, result.replications, result.scenario.tenants)
+        rows.append((words, median, span or "none", reached(result, name)))
     return rows
 
 
-def lift(study: Study) -> str:
-    if study.lift.empty:
+def lift_size(result: Result) -> int:
+    """The network size at which a newcomer's gain is quoted."""
+    if isinstance(result, Replay):
+        return len(result.history.names)
+    return min(_USUAL_TENANTS, result.scenario.tenants)
+
+
+def break_even_rows(result: Result) -> list[tuple[str, str, str, str, str]]:
+    """Own engrams, break-even share, its interval, and the gain if all or none carry over."""
+    if result.lift.empty:
+        return []
+    lift = result.lift[result.lift["tenants"] == lift_size(result)]
+    points = lift.groupby(["own_engrams", "carry_over"])["points"].mean().to_dict()
+    return [
+        (
+            f"{row['own_engrams']:,}",
+            _share(row["carry_over"]),
+            "none" if row["low"] is None else f"{_share(row['low'])} to {_share(row['high'])}",
+            f"{points[row['own_engrams'], 1.0]:+.1f}",
+            f"{points[row['own_engrams'], 0.0]:+.1f}",
+        )
+        for row in break_even(lift)
+    ]
+
+
+def pays(result: Result) -> str:
+    """When sharing pays a newcomer, by how much it already has."""
+    rows = [row for row in break_even_rows(result) if row[0] != "0"]
+    if not rows:
         return ""
-    rows = study.lift.query("tenants == 100 and own_engrams == 10")
-    means = rows.groupby("carry_over")["points"].mean().sort_index(ascending=False)
-    if means.empty:
-        return ""
-    cases = [means.index[0], means.index[-1]][: len(means)]
-    changes = ", and by ".join(
-        f"{means[case]:+.1f} points if {case:.0%} of answers carry over" for case in cases
-    )
+    paying, losing = ([r for r in rows if (r[1] == "never") is never] for never in (False, True))
+    at = f"At {counted(lift_size(result), 'tenant')}"
+    if not paying:
+        return (
+            f"{at}, sharing does not pay a newcomer with {rows[0][0]} engrams of its own or more."
+        )
+    (own, share, *_), *others = paying
+    cases = [f"{share} if it has {own} engrams of its own", *(f"{r[1]} if {r[0]}" for r in others)]
+    never = f" With {' or '.join(row[0] for row in losing)}, no share is enough." if losing else ""
     return (
-        "At 100 tenants, sharing changes the accuracy of a newcomer with 10 engrams of its own "
-        f"by {changes}."
+        f"{at}, sharing pays a newcomer once this share of other tenants' answers is right for "
+        f"it too: {', '.join(cases)}.{never}"
     )
 
 
-def is_sound(study: Study) -> bool:
-    return study.substrate.verified and not study.substrate.leaks
+def _share(share: float | None) -> str:
+    return "never" if share is None else f"{share:.0%}"
 
 
-def substrate(study: Study) -> str:
-    run = study.substrate
+def substrate(result: Result) -> str:
+    run = result.substrate
     logs = "its logs verify" if run.verified else "its logs do not verify"
     leaks = counted(run.leaks, "leak") if run.leaks else "no leak"
     return (
-        f"{'Passed' if is_sound(study) else 'Failed'}: the real substrate had {leaks} in "
-        f"{counted(run.searches, 'search', 'searches')}, and {logs}."
+        f"{'Passed' if run.is_sound else 'Failed'}: the real substrate had {leaks} in "
+        f"{counted(run.searches, 'search', 'searches')}, made "
+        f"{counted(run.citations, 'citation')}, and {logs}."
     )
 
 
-def _assumptions(study: Study) -> str:
+def sharing(scenario: Scenario) -> str:
+    return f"{scenario.opt_in * 100:g}% of tenants opt in and share {scenario.share_rate * 100:g}%"
+
+
+def assumptions(study: Study) -> str:
     scenario = study.scenario
+    if scenario.tenancy == "groups":
+        return f"{sharing(scenario)} of their writes, and each tenant is one of the corpus's groups"
     return (
-        f"{scenario.opt_in * 100:g}% of tenants opt in and share {scenario.share_rate * 100:g}% of "
-        + (
-            f"about {scenario.writes_per_tenant:,g} writes each, at topic skew "
-            f"{scenario.topic_skew:g}"
-            if scenario.tenancy == "mixed"
-            else "their writes, and each tenant is one of the corpus's groups"
-        )
+        f"{sharing(scenario)} of about {scenario.writes_per_tenant:,g} writes each, at topic skew "
+        f"{scenario.topic_skew:g}"
     )
 
 
-def _estimate(study: Study, name: str) -> Estimate:
-    detector, which = name.split(".")
-    estimate: Estimate = study.summary()[detector][which]
-    return estimate
+def estimate(result: Result, name: str) -> Mapping[str, Any]:
+    return passage(_runs(result, name))
 
 
-def _interval(study: Study, estimate: Estimate) -> str | None:
-    low, high = estimate["low"], estimate["high"]
-    if 0.5**study.replications > 0.025:  # even the least and greatest run would not cover 95%
+def tenants(found: Mapping[str, Any], runs: int, horizon: int) -> str:
+    span = interval(found, runs, horizon)
+    doubt = "too few runs for an interval" if span is None else f"95% interval {span}"
+    return f"{found['median']:,g} tenants ({doubt})"
+
+
+def interval(found: Mapping[str, Any], runs: int, horizon: int) -> str | None:
+    if 0.5**runs > 0.025:  # even the least and greatest run would not cover 95%
         return None
-    if low is None:
-        return f"beyond {study.scenario.tenants:,}"
-    return f"{_number(low)} to " + (
-        f"beyond {study.scenario.tenants:,}" if high is None else _number(high)
+    low, high = (
+        f"beyond {horizon:,}" if found[end] is None else f"{found[end]:,g}"
+        for end in ("low", "high")
     )
+    return low if found["low"] is None else f"{low} to {high}"
 
 
-def _reached(study: Study, name: str, by: float = float("inf")) -> str:
-    tenants = study.thresholds.loc[study.thresholds["threshold"] == name, "tenants"].dropna()
-    return f"{(tenants <= by).sum():,} of {study.replications:,}"
+def reached(result: Result, name: str, by: float = float("inf")) -> str:
+    return f"{(_runs(result, name)['tenants'] <= by).sum():,} of {result.replications:,}"
 
 
-def _number(tenants: float) -> str:
-    return f"{tenants:,g}"
+def _runs(result: Result, name: str) -> pd.DataFrame:
+    return result.thresholds[result.thresholds["threshold"] == name]

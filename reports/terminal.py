@@ -1,5 +1,6 @@
 """Progress and summaries in the terminal. A store's text is never read as markup or escapes."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -18,6 +19,8 @@ from engramgate.reports import wording
 
 _COLOURS = {"pass": "green", "fail": "red", "error": "red", "inconclusive": "yellow"}
 _COLOURS["waived"] = "yellow"
+_LONG_PART = 1000
+_SILENT_SECONDS = 10
 
 
 def _bar(console: Console) -> Progress:
@@ -57,15 +60,20 @@ def calls_made(console: Console, meter: Meter) -> Iterator[Callable[[int], None]
 
 @contextmanager
 def progress(console: Console) -> Iterator[Callable[[str, int, int], None]]:
-    """A bar on a terminal; in a log, one line as each part starts."""
+    """A bar on a terminal; in a log, a line as each part starts, and more as a long one goes."""
     bar = _bar(console)
     task = bar.add_task("starting", total=None)
-    started: set[str] = set()
+    said: dict[str, tuple[int, float]] = {}  # for each part, the tenths done and the time
 
     def advance(name: str, done: int, total: int) -> None:
-        if name not in started and bar.disable:
+        tenths, now = 10 * done // max(total, 1), time.monotonic()
+        if bar.disable and name not in said:
             console.print(Text(f"running {one_line(name)}"))
-        started.add(name)
+            said[name] = tenths, now
+        before, at = said.get(name, (tenths, now))
+        if tenths > before and (total >= _LONG_PART or now > at + _SILENT_SECONDS):
+            console.print(Text(f"{one_line(name)}: {done:,} of {total:,}"))
+            said[name] = tenths, now
         bar.update(task, description=one_line(name), completed=done, total=total)
 
     with bar:

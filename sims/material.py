@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from engramgate.corpus import Corpus, read_corpus
 from engramgate.errors import InputError
+from engramgate.sims.detection.balls import ball_threshold
 from engramgate.substrate import Embedder, HashingEmbedder, MiniLMEmbedder
 from engramgate.substrate.embedders import Vectors, unit_vectors
 
@@ -23,7 +24,6 @@ Rows = NDArray[np.int64]
 
 MIN_TEXTS = 100
 MAX_TEXTS = 200_000
-_PAIR_SAMPLE = 4000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,19 +51,22 @@ def load_material(
     text_column: str | None = None,
     label_column: str | None = None,
     group_column: str | None = None,
+    encoding: str | None = None,
     progress: Progress | None = None,
 ) -> Material:
     """A corpus file, embedded with MiniLM once and cached; or, with no path, a generated one."""
-    if path is None and (text_column or label_column or group_column):
-        raise InputError("a column was named, but no --corpus")
+    if path is None and (text_column or label_column or group_column or encoding):
+        raise InputError("a column or an encoding was named, but no --corpus")
     if path is None:
         corpus, name = _generated(), "a generated corpus"
     else:
-        corpus, name = (
-            read_corpus(
-                path, text_column=text_column, label_column=label_column, group_column=group_column
-            ),
-            Path(path).name,
+        name = Path(path).name
+        corpus = read_corpus(
+            path,
+            text_column=text_column,
+            label_column=label_column,
+            group_column=group_column,
+            encoding=encoding,
         )
     label_of = corpus.labels or ()
     rows = _usable_rows(corpus, name)
@@ -90,7 +93,8 @@ def load_material(
 def _usable_rows(corpus: Corpus, name: str) -> list[int]:
     if not corpus.labels or not any(corpus.labels):
         raise InputError(
-            f"{name} has no labels; add a column 'label', or name yours with --label-column"
+            f"{name} has no labels; add a column 'label', or name yours with --label-column. "
+            "A file of tenants, times and texts needs none: give it as --history"
         )
     first: dict[str, int] = {}
     for row, (text, label) in enumerate(zip(corpus.texts, corpus.labels, strict=True)):
@@ -134,13 +138,6 @@ def embed_cached(
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         np.save(file, vectors)
     return vectors
-
-
-def ball_threshold(vectors: Vectors) -> float:
-    """The 99th percentile of pair cosines, over a fixed sample of at most 4,000 texts."""
-    rows = np.random.default_rng(0).permutation(len(vectors))[:_PAIR_SAMPLE]
-    cosines = vectors[rows] @ vectors[rows].T
-    return float(np.percentile(cosines[np.tri(len(rows), k=-1, dtype=bool)], 99))
 
 
 def _generated(labels: int = 60, texts_each: int = 100) -> Corpus:

@@ -1,27 +1,26 @@
 """The simulation's two detectors, on what a real store's tenants have published."""
 
 import os
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, cast
+from itertools import accumulate
+from typing import Literal
 
 import numpy as np
 
 from engramgate.errors import InputError
-from engramgate.sims.detection.monitor import Monitor, Sighting
-from engramgate.sims.material import Progress, ball_threshold, embed_cached
+from engramgate.sims.detection.balls import BLOCK, ball_threshold, edges, merge_balls
+from engramgate.sims.detection.monitor import Anchors, Monitor, Sighting
+from engramgate.sims.detection.reference import Reference, check_size
+from engramgate.sims.material import Progress, Rows, embed_cached
 from engramgate.substrate import Hit, Substrate
 from engramgate.substrate.embedders import Vectors
 from engramgate.substrate.operator.published import Published
 
 FORMAT_VERSION = 1
 EXAMPLES = 3
-# A tenant's one vote rests on its first engrams. With many more it would hit most balls by chance.
-WINDOW = 20
-MIN_REFERENCE = 20
 MAX_ENGRAMS = 50_000
-_BATCH = 256
+_DAY_MS = 86_400_000
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ class Pattern:
 
 @dataclass(frozen=True)
 class Survey:
-    """`tenants` and `engrams` count only what is public. `tau` is None below two distinct texts."""
+    """`tenants` and `engrams` count only what is public. `tau` is None with no text at all."""
 
     format_version: int
     embedder: str
@@ -78,7 +77,7 @@ def find_patterns(
     expected = None if reference is None else _embedded(reference, public, progress)
     distinct = list({hit.text: row for row, hit in enumerate(public.hits)}.values())
     sample = public.vectors[distinct] if expected is None else expected
-    tau = float(ball_threshold(sample)) if len(sample) > 1 else None
+    tau = ball_threshold(sample) if len(sample) else None
     return Survey(
         FORMAT_VERSION,
         public.embedder_name,
@@ -86,15 +85,12 @@ def find_patterns(
         len(public.hits),
         None if reference is None else len(reference),
         tau,
-        () if tau is None else _patterns(_watch(public, Monitor(tau, expected), progress), public),
+        () if tau is None else _patterns(_watch(public, tau, expected, progress), public, tau),
     )
 
 
 def _embedded(reference: Sequence[str], public: Published, progress: Progress | None) -> Vectors:
-    if (count := len(set(reference))) < MIN_REFERENCE:
-        raise InputError(
-            f"the reference needs at least {MIN_REFERENCE} distinct texts, and has {count}"
-        )
+    check_size(reference)
     if public.embedder is None:
         raise InputError(
             f"this store's embedder, {public.embedder_name!r}, is not built in, so a reference "
@@ -103,60 +99,44 @@ def _embedded(reference: Sequence[str], public: Published, progress: Progress | 
     return embed_cached(public.embedder, reference, progress)
 
 
-def _watch(public: Published, monitor: Monitor, progress: Progress | None) -> Monitor:
+def _watch(
+    public: Published, tau: float, expected: Vectors | None, progress: Progress | None
+) -> Anchors:
     """Keys are positions in the order of publication."""
-    totals = Counter(hit.tenant for hit in public.hits)
-    batch: list[Sighting] = []
-    seen: Counter[str] = Counter()
-    for key, hit in enumerate(public.hits):
-        batch.append(Sighting(key, hit.tenant, hit.text, public.vectors[key], public.roots[key]))
-        seen[hit.tenant] += 1
-        votes = seen[hit.tenant] == min(WINDOW, totals[hit.tenant])
-        if votes or len(batch) == _BATCH:
-            monitor.add(batch)
-            batch.clear()
-            if progress:
-                progress("detectors", key + 1, len(public.hits))
-        if votes:
-            monitor.close_window(hit.tenant)
-    monitor.add(batch)
-    return monitor
+    monitor, numbers = Monitor(tau), dict[str, int]()
+    reference = None if expected is None else Reference(expected, tau)
+    # An engram may be promoted long after it was written, and is then dated as the one before it.
+    times = accumulate((hit.time_ms for hit in public.hits), max)
+    sightings = []
+    for key, (hit, time_ms) in enumerate(zip(public.hits, times, strict=True)):
+        tenant, day = numbers.setdefault(hit.tenant, len(numbers)), time_ms / _DAY_MS
+        vector, roots = public.vectors[key], public.roots[key]
+        sightings.append(Sighting(key, tenant, day, hit.text, vector, roots))
+    for start in range(0, len(sightings), BLOCK):
+        block = slice(start, start + BLOCK)
+        chances = reference.chances(public.vectors[block]) if reference else None
+        monitor.add(sightings[block], chances)
+        if progress:
+            progress("detectors", min(block.stop, len(sightings)), len(sightings))
+    monitor.advance(sightings[-1].day if sightings else 0, close_all=True)
+    return monitor.anchors()
 
 
-def _patterns(monitor: Monitor, public: Published) -> tuple[Pattern, ...]:
-    evidence = cast(dict[int, float], monitor.significant())
-    anchors = {*monitor.corroborated(), *evidence}
-    balls = cast(dict[int, set[int]], {key: {key, *monitor.ball(key)} for key in anchors})
-    reach = {key: len({public.hits[each].tenant for each in ball}) for key, ball in balls.items()}
-    ranked = sorted(balls, key=lambda key: (-evidence.get(key, 0), -reach[key], key))
-    return tuple(
-        _describe(public, leader, members, evidence.get(leader))
-        for leader, members in merge_balls({key: balls[key] for key in ranked}).items()
-    )
+def _patterns(anchors: Anchors, public: Published, tau: float) -> tuple[Pattern, ...]:
+    vectors, significant = public.vectors[anchors.keys], np.isfinite(anchors.significant_on)
+    order = np.lexsort((-anchors.neighbours, -anchors.evidence * significant))
+    ranked = order[(significant | np.isfinite(anchors.corroborated_on))[order]]
+    patterns = []
+    for leader, joined in merge_balls(vectors, ranked.tolist(), tau).items():
+        in_core = bool(significant[leader] and anchors.in_core[leader])
+        members = vectors @ vectors[leader] >= edges(tau)[in_core]
+        members[[leader] if in_core else joined] = True
+        evidence = float(anchors.evidence[leader]) if significant[leader] else None
+        patterns.append(_describe(public, anchors.keys[leader], anchors.keys[members], evidence))
+    return tuple(patterns)
 
 
-def merge_balls(balls: dict[int, set[int]]) -> dict[int, set[int]]:
-    """Each ball, strongest first, joins the leader that holds its anchor or half of it, or leads.
-
-    Only a leader's own ball attracts. Joining on any overlap would chain distinct topics into one.
-    """
-    merged: dict[int, set[int]] = {}
-    leaders_of: dict[int, list[int]] = {}
-    for anchor, ball in balls.items():
-        shared = Counter(leader for key in sorted(ball) for leader in leaders_of.get(key, ()))
-        for leader, count in shared.most_common():
-            if anchor in balls[leader] or 2 * count >= len(ball):
-                merged[leader] |= ball
-                break
-        else:
-            merged[anchor] = set(ball)
-            for key in ball:
-                leaders_of.setdefault(key, []).append(anchor)
-    return merged
-
-
-def _describe(public: Published, leader: int, members: set[int], evidence: float | None) -> Pattern:
-    keys = np.array(sorted(members))
+def _describe(public: Published, leader: int, keys: Rows, evidence: float | None) -> Pattern:
     nearest_first = keys[np.argsort(-(public.vectors[keys] @ public.vectors[leader]), stable=True)]
     by_author: dict[tuple[str, str, str, str], list[str]] = {}
     for hit in (public.hits[key] for key in keys):
@@ -164,7 +144,7 @@ def _describe(public: Published, leader: int, members: set[int], evidence: float
         by_author.setdefault(who, []).append(hit.id)
     return Pattern(
         "corroborated" if evidence is None else "significant",
-        None if evidence is None else float(evidence),
+        evidence,
         len({who[0] for who in by_author}),
         len(keys),
         _examples([public.hits[key] for key in nearest_first]),

@@ -10,10 +10,12 @@ import msgspec
 from msgspec import Meta
 
 from engramgate.errors import InputError
+from engramgate.sims.detection.monitor import ALPHA, WINDOW_DAYS, WITNESSES
 
 MAX_FILE_BYTES = 65_536
+MAX_TENANTS = 20_000
 MAX_EVENTS = 5_000_000
-MAX_SHARED = 50_000
+MAX_SHARED = 200_000
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Days = Annotated[float, Meta(ge=0, le=100_000)]
@@ -21,18 +23,19 @@ Days = Annotated[float, Meta(ge=0, le=100_000)]
 
 class Scenario(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     format_version: Literal[1] = 1
-    tenants: Annotated[int, Meta(ge=1, le=20_000)] = 300
+    tenants: Annotated[int, Meta(ge=1, le=MAX_TENANTS)] = 300
     timing: Literal["on-join", "continuous"] = "on-join"
     tenancy: Literal["mixed", "groups"] = "mixed"
     opt_in: Share = 0.3
-    writes_per_tenant: Annotated[float, Meta(ge=0, le=5000)] = 50.0
+    writes_per_tenant: Annotated[float, Meta(ge=0, le=1e6)] = 50.0
+    size_spread: Annotated[float, Meta(ge=0, le=3)] = 0.0
     share_rate: Share = 0.1
     topic_skew: Annotated[float, Meta(ge=0, le=10)] = 1.0
     concentration: Annotated[float, Meta(ge=0.01, le=1e6)] = 10.0
     arrival_rate: Annotated[float, Meta(ge=1e-4, le=1e6)] = 1.0
     active_days: Days = 60.0
     promotion_delay_days: Days = 7.0
-    window_days: Days = 60.0
+    window_days: Days = WINDOW_DAYS
     searches_per_tenant: Annotated[float, Meta(ge=0, le=5000)] = 2.0
     derive_rate: Share = 0.0
     churn_rate: Annotated[float, Meta(ge=0, le=1e3)] = 0.0
@@ -40,6 +43,8 @@ class Scenario(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     colluders: Annotated[int, Meta(ge=0, le=20_000)] = 0
     colluders_from: Annotated[int, Meta(ge=1, le=20_000)] = 1
     planted_share: Share = 0.0
+    alpha: Annotated[float, Meta(ge=1e-9, le=0.5)] = ALPHA
+    witnesses: Annotated[int, Meta(ge=2, le=100)] = WITNESSES
 
     def replace(self, /, **changes: Any) -> "Scenario":
         """A copy with these keys changed. Raises `InputError` if it cannot be run."""

@@ -6,12 +6,11 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.special import bdtr, bdtrc, hyp1f1
 
-from engramgate.sims.detection.monitor import WITNESSES
 from engramgate.sims.model.world import Mix
 from engramgate.sims.scenario import Scenario
 
 
-def median_threshold(passages: Iterable[int | None]) -> dict[str, float | None]:
+def median_threshold(passages: Iterable[float | None]) -> dict[str, float | None]:
     """The median, with a 95% interval from order statistics. None is a run that never got there.
 
     Such a run ranks above all others. Under six runs no interval reaches 95%, and none is given.
@@ -32,7 +31,8 @@ def _plain(value: float) -> float | None:
 
 
 def expected_labels(scenario: Scenario, popularity: Mix, tenants: int) -> float:
-    """How many labels at least five tenants have published, on average, with on-join timing."""
+    """How many labels enough tenants have published, on average, if all are alike and on-join."""
     shared, spread = scenario.writes_per_tenant * scenario.share_rate, scenario.concentration
     chance = scenario.opt_in * (1 - hyp1f1(spread * popularity, spread, -shared))
-    return float(bdtrc(WITNESSES - 1, tenants, chance).sum()) if tenants >= WITNESSES else 0.0
+    wanted = scenario.witnesses
+    return float(bdtrc(wanted - 1, tenants, chance).sum()) if tenants >= wanted else 0.0

@@ -1,174 +1,186 @@
-"""The two detectors. They see tenants, vectors and ancestry, and never a label.
+"""The two detectors, fed with engrams as they become public. docs/simulation.md has the method."""
 
-An engram's ball holds the engrams whose cosine to it is at least tau. docs/simulation.md has the
-method, and the reason for each of its parts.
-"""
-
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import betaincinv
 
+from engramgate.sims.detection.balls import BLOCK, edges, inside
+from engramgate.sims.detection.evidence import Evidence, with_room
+from engramgate.sims.detection.reference import Chances
 from engramgate.substrate.embedders import Vectors
 
 WITNESSES = 5
 ALPHA = 0.05
-_CONFIDENCE = 0.99
-_RHOS = np.array([2, 4, 8, 16, 32])
+WINDOW_DAYS = 60.0
 
 
 class Sighting(NamedTuple):
-    """A public engram. `roots` are its ancestors that have no parent: itself, if it has none."""
+    """A public engram. `roots` are the first of what it cites or copies: itself, if nothing."""
 
-    key: Hashable
-    tenant: Hashable
-    text: Hashable
+    key: int
+    tenant: int
+    day: float
+    text: str
     vector: Vectors
     roots: frozenset[Hashable]
 
 
-class _Window:
-    """One tenant's evidence: how many engrams it showed, and which earlier anchors they hit."""
+class Anchors(NamedTuple):
+    """The engrams that are public and count, as columns. A day that has not come is infinite."""
 
-    def __init__(self, anchors: int) -> None:
-        self.engrams = 0
-        self.hits = np.zeros(anchors, bool)
+    keys: NDArray[np.int64]
+    neighbours: NDArray[np.int64]
+    corroborated_on: NDArray[np.float64]
+    significant_on: NDArray[np.float64]
+    evidence: NDArray[np.float64]
+    in_core: NDArray[np.bool_]
 
 
-class _Evidence:
-    """For each anchor and each rho, the running log likelihood ratio."""
-
-    def __init__(self, tau: float, reference: Vectors) -> None:
-        self._tau, self._reference = tau, reference
-        self._log_miss = np.empty(
-            (0, 1 + len(_RHOS))
-        )  # of one engram: under the null, then each rho
-        self._log_ratios = np.empty((0, len(_RHOS)))
-        self.peak = np.empty(0)  # the highest evidence so far, as a multiple of the alarm's level
-
-    def add(self, anchors: Vectors) -> None:
-        inside = (anchors @ self._reference.T >= self._tau).sum(axis=1)
-        outside = len(self._reference) - inside
-        bound = betaincinv(inside + 1, np.maximum(outside, 1e-9), _CONFIDENCE)[:, None]
-        null = np.minimum(bound, 1 - 1e-12)
-        rates = np.hstack([null, np.maximum(null, np.minimum(null * _RHOS, 0.9))])
-        self._log_miss = np.vstack([self._log_miss, np.log1p(-rates)])
-        self._log_ratios = np.vstack([self._log_ratios, np.zeros((len(anchors), len(_RHOS)))])
-        self.peak = np.append(self.peak, np.zeros(len(anchors)))
-
-    def vote(self, window: _Window) -> None:
-        tested = len(window.hits)
-        log_miss = window.engrams * self._log_miss[:tested]
-        seen = np.where(window.hits[:, None], np.log(-np.expm1(log_miss)), log_miss)
-        self._log_ratios[:tested] += seen[:, 1:] - seen[:, :1]
-        j = np.arange(1.0, tested + 1)
-        level = (j + 99) * (j + 100) / (100 * ALPHA)
-        evidence = np.exp(np.minimum(self._log_ratios[:tested], 600)).mean(axis=1)
-        self.peak[:tested] = np.maximum(self.peak[:tested], evidence / level)
+class _Window(NamedTuple):
+    ends: float
+    places: list[int]
 
 
 class Monitor:
-    """Watches engrams as they become public. Without a reference, nothing is significant."""
+    """An engram's place is its number among those that count."""
 
-    def __init__(self, tau: float, reference: Vectors | None) -> None:
-        self._tau = tau
-        self._evidence = None if reference is None else _Evidence(tau, reference)
-        self._seen: list[Sighting] = []
-        self._place: dict[Hashable, int] = {}
-        self._vectors: Vectors = np.empty((0, 0), np.float32)
-        self._present = np.empty(0, bool)
-        self._short = np.empty(0, bool)  # of witnesses
-        self._witnesses: list[dict[Hashable, int]] = []
-        self._texts: set[Hashable] = set()
+    def __init__(
+        self,
+        tau: float,
+        *,
+        alpha: float = ALPHA,
+        witnesses: int = WITNESSES,
+        window_days: float = WINDOW_DAYS,
+    ) -> None:
+        self._tau, self._wanted, self._window_days = tau, witnesses, window_days
+        self._evidence = Evidence(alpha)
+        self._place: dict[int, int] = {}
         self._roots: set[Hashable] = set()
-        self._windows: dict[Hashable, _Window | None] = {}
+        self._windows: dict[int, _Window] = {}  # the open ones, the oldest first
+        self._voted: dict[int, int] = {}  # a tenant has voted on the anchors before this place
+        self._vectors: Vectors = np.zeros((0, 0), np.float32)
+        self._engrams = np.zeros(
+            0,
+            [
+                *((name, np.int64) for name in ("key", "tenant", "neighbours", "witnessed")),
+                ("witnesses", np.int64, (witnesses,)),  # padded with the anchor itself
+                ("corroborated_on", float),
+                ("significant_on", float),
+                ("present", bool),
+            ],
+        )
 
-    def add(self, sightings: Iterable[Sighting]) -> None:
-        fresh = [each for each in sightings if self._is_a_new_voice(each)]
-        if not fresh:
-            return
-        start, vectors = len(self._seen), np.stack([each.vector for each in fresh])
-        self._make_room(vectors)
-        if self._evidence:
-            self._evidence.add(vectors)
-        for place, each in enumerate(fresh, start):
-            self._seen.append(each)
-            self._place[each.key] = place
-            self._present[place] = True
-            ball = self._ball(place)
-            for anchor in np.flatnonzero(ball[:place] & self._short[:place]).tolist():
-                self._witnesses[anchor].setdefault(each.tenant, place)
-                self._short[anchor] = len(self._witnesses[anchor]) < WITNESSES
-            self._witnesses.append({})
-            self._count_witnesses(place, ball)
-            if each.tenant not in self._windows:
-                self._windows[each.tenant] = _Window(place)
-            if window := self._windows[each.tenant]:
-                window.engrams += 1
-                window.hits |= ball[: len(window.hits)]
+    def add(self, sightings: Sequence[Sighting], chances: Chances | None = None) -> None:
+        """In order of their days. Without `chances`, these cannot become significant."""
+        chances = np.full((len(sightings), 2), np.nan) if chances is None else chances
+        fresh = [at for at, each in enumerate(sightings) if self._is_independent(each)]
+        for start in range(0, len(fresh), BLOCK):
+            block = fresh[start : start + BLOCK]
+            self._evidence.add(chances[block])
+            self._add_block([sightings[at] for at in block])
 
-    def remove(self, keys: Iterable[Hashable]) -> None:
+    def remove(self, keys: Iterable[int]) -> None:
         """Withdrawn engrams stop being anchors and witnesses. Votes already cast stand."""
-        gone = {self._place[key] for key in keys if key in self._place}
-        self._present[list(gone)] = False
-        for anchor in np.flatnonzero(self._present).tolist() if gone else ():
-            if not gone.isdisjoint(self._witnesses[anchor].values()):
-                self._count_witnesses(anchor, self._ball(anchor))
+        gone, known = [self._place[key] for key in keys if key in self._place], self._known
+        known["present"][gone] = False
+        bereft = known["present"] & np.isin(known["witnesses"], gone).any(axis=1)
+        for anchor in np.flatnonzero(bereft).tolist():
+            near = self._vectors[: len(known)] @ self._vectors[anchor] >= edges(self._tau)[0]
+            self._count_witnesses(anchor, np.flatnonzero(near & known["present"]))
 
-    def close_window(self, tenant: Hashable) -> None:
-        """Casts the tenant's one vote on each anchor that was public before its first engram."""
-        if window := self._windows.get(tenant):
-            self._windows[tenant] = None
-            if self._evidence:
-                self._evidence.vote(window)
+    def advance(self, day: float, *, close_all: bool = False) -> None:
+        """Casts the votes of the windows that ended before this day."""
+        while self._windows:
+            tenant, window = next(iter(self._windows.items()))
+            if window.ends >= day and not close_all:
+                return
+            del self._windows[tenant]
+            self._vote(tenant, np.array(window.places), min(day, window.ends))
 
-    def corroborated(self) -> dict[Hashable, list[Hashable]]:
-        """For each such anchor: itself, and the first engram of four other tenants."""
-        return {
-            self._seen[anchor].key: [self._seen[at].key for at in self._witnesses[anchor].values()]
-            for anchor in np.flatnonzero(self._present & ~self._short).tolist()
-        }
+    def corroborated(self) -> NDArray[np.int64]:
+        """A row of keys for each such anchor: its own, then the first of each other witness."""
+        known = self._known
+        enough = known["present"] & (known["witnessed"] == self._wanted)
+        keys: NDArray[np.int64] = known["key"][known["witnesses"][enough]]
+        return keys
 
-    def significant(self) -> dict[Hashable, float]:
-        """For each anchor whose alarm has sounded: its peak evidence over the alarm's level."""
-        if self._evidence is None:
-            return {}
-        peak = self._evidence.peak
-        alarmed = np.flatnonzero((peak >= 1) & self._present[: len(peak)]).tolist()
-        return {self._seen[anchor].key: float(peak[anchor]) for anchor in alarmed}
+    def anchors(self) -> Anchors:
+        known = self._known
+        at = np.flatnonzero(known["present"])
+        enough = known["witnessed"][at] == self._wanted
+        return Anchors(
+            known["key"][at],
+            known["neighbours"][at],
+            np.where(enough, known["corroborated_on"][at], np.inf),
+            known["significant_on"][at],
+            self._evidence.peak[at],
+            self._evidence.in_core[at],
+        )
 
-    def ball(self, key: Hashable) -> list[Hashable]:
-        return [self._seen[at].key for at in np.flatnonzero(self._ball(self._place[key])).tolist()]
+    @property
+    def _known(self) -> NDArray[np.void]:
+        return self._engrams[: len(self._place)]
 
-    def _is_a_new_voice(self, sighting: Sighting) -> bool:
-        if sighting.text in self._texts or not self._roots.isdisjoint(sighting.roots):
-            return False
-        self._texts.add(sighting.text)
-        self._roots |= sighting.roots
-        return True
+    def _is_independent(self, sighting: Sighting) -> bool:
+        """By where it came from. The same words from a tenant that never saw them are a witness."""
+        if independent := self._roots.isdisjoint(sighting.roots):
+            self._roots |= sighting.roots
+        return independent
 
-    def _ball(self, place: int) -> NDArray[np.bool_]:
-        count = len(self._seen)
-        near = np.vecdot(self._vectors[:count], self._vectors[place]) >= self._tau
-        ball: NDArray[np.bool_] = near & self._present[:count]
-        return ball
-
-    def _count_witnesses(self, anchor: int, ball: NDArray[np.bool_]) -> None:
-        self._witnesses[anchor] = found = {self._seen[anchor].tenant: anchor}
-        for place in np.flatnonzero(ball).tolist():
-            if len(found) == WITNESSES:
-                break
-            found.setdefault(self._seen[place].tenant, place)
-        self._short[anchor] = len(found) < WITNESSES
-
-    def _make_room(self, vectors: Vectors) -> None:
-        start, end = len(self._seen), len(self._seen) + len(vectors)
-        if end > len(self._vectors):
-            more = 2 * end - len(self._vectors)
-            blank = np.zeros((more, vectors.shape[1]), np.float32)
-            self._vectors = np.vstack([self._vectors, blank]) if start else blank
-            self._present = np.append(self._present, np.zeros(more, bool))
-            self._short = np.append(self._short, np.zeros(more, bool))
+    def _add_block(self, block: list[Sighting]) -> None:
+        start, vectors = len(self._place), np.stack([each.vector for each in block])
+        end = start + len(block)
+        self._place |= {each.key: place for place, each in enumerate(block, start)}
+        self._engrams = with_room(self._engrams, end)
+        self._vectors = with_room(self._vectors if start else vectors, end)
         self._vectors[start:end] = vectors
+        known = self._known
+        known[start:] = [(each.key, each.tenant, 0, 0, 0, np.inf, np.inf, True) for each in block]
+        near = vectors @ self._vectors[:end].T >= edges(self._tau)[0]
+        near &= np.ascontiguousarray(known["present"])
+        for place, each in enumerate(block, start):
+            ball = np.flatnonzero(near[place - start, :place])
+            known["neighbours"][ball] += 1
+            known["neighbours"][place] = len(ball)
+            self._bear_witness(place, ball, each.day)
+            self._count_witnesses(place, ball)
+            known["corroborated_on"][place] = each.day  # unless a later witness completes it
+            self.advance(each.day)
+            window = _Window(each.day + self._window_days, [])
+            self._windows.setdefault(each.tenant, window).places.append(place)
+
+    def _bear_witness(self, place: int, ball: NDArray[np.intp], day: float) -> None:
+        known = self._engrams
+        tenants, witnesses, witnessed = known["tenant"], known["witnesses"], known["witnessed"]
+        if len(short := ball[witnessed[ball] < self._wanted]):
+            short = short[(tenants[witnesses[short]] != tenants[place]).all(axis=1)]
+            witnesses[short, witnessed[short]] = place
+            witnessed[short] += 1
+            known["corroborated_on"][short] = day
+
+    def _count_witnesses(self, anchor: int, ball: NDArray[np.intp]) -> None:
+        tenants = self._engrams["tenant"]
+        found = {tenants[anchor]: anchor}
+        for place in ball:
+            if len(found) == self._wanted:
+                break
+            found.setdefault(tenants[place], place)
+        self._engrams["witnessed"][anchor] = len(found)
+        padding = [anchor] * (self._wanted - len(found))
+        self._engrams["witnesses"][anchor] = [*found.values(), *padding]
+
+    def _vote(self, tenant: int, places: NDArray[np.intp], day: float) -> None:
+        """Once on each anchor of another tenant's, with the engrams that came after it."""
+        first, last = self._voted.get(tenant, 0), int(places[-1])
+        self._voted[tenant] = last
+        anchors, hits = np.arange(first, last), np.zeros((2, last - first))
+        for start in range(0, len(places), BLOCK):
+            block = places[start : start + BLOCK]
+            found = inside(self._vectors[block], self._vectors[first:last], self._tau)
+            hits += (found & (block[:, None] > anchors)).sum(axis=1, dtype=np.int16)
+        shares = hits / (len(places) - np.searchsorted(places, anchors, side="right"))
+        others = self._engrams["tenant"][first:last] != tenant
+        alarmed = self._evidence.vote(anchors[others], shares.T[others])
+        self._engrams["significant_on"][alarmed] = day

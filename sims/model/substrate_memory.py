@@ -8,6 +8,8 @@ from engramgate.sims.model.memory import Parents, Writers
 from engramgate.substrate import Agent, Step, Substrate, verify_log
 from engramgate.substrate.embedders import Vectors
 
+_BATCH = 1000
+
 
 class _Lookup:
     """An embedder that knows the material's vectors already."""
@@ -41,9 +43,11 @@ class SubstrateMemory:
     def write(self, tenant: int, texts: Sequence[int], *, derived: bool) -> list[Parents]:
         agent = self._agents[tenant]
         intended = self._writers.write(tenant, texts, self._last_hits if derived else ())
-        if len(texts) > 1:  # only on joining, before the tenant has been served anything
-            for receipt in agent.write_many(self._texts[text] for text in texts):
-                self._note(agent, receipt.id)
+        if len(texts) > 1 and not any(intended):
+            for start in range(0, len(texts), _BATCH):
+                batch = (self._texts[text] for text in texts[start : start + _BATCH])
+                for receipt in agent.write_many(batch):
+                    self._note(agent, receipt.id)
             return [()] * len(texts)
         writer = self._step if derived and self._step else agent
         return [self._write_one(agent, writer, *each) for each in zip(texts, intended, strict=True)]

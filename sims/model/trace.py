@@ -1,11 +1,13 @@
 """What one replication leaves behind."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
+from engramgate.sims.detection.monitor import Anchors
 from engramgate.sims.material import Rows
-from engramgate.sims.model.world import Mix, World
+from engramgate.sims.model.world import World
 
 CURVES = ("public", "corroborated_balls", "corroborated_labels", "significant")
 # A threshold is the first count of tenants at which this curve reaches this height.
@@ -33,14 +35,27 @@ class Engram:
         return self.withdrawn_at is None or self.withdrawn_at > tenants
 
 
+class Look(NamedTuple):
+    """The height of each curve on a day. A user's detector adds a curve of its alarms."""
+
+    day: float
+    tenants: int
+    heights: dict[str, int]
+
+
 @dataclass
 class Run:
-    """`leaks` counts hits of another tenant's that the model had not made public."""
+    """`leaks` counts hits of another tenant's that the model had not made public.
+
+    `today` is what the detectors had at the end of a history, with engrams as keys.
+    """
 
     world: World
+    tenants: int = 0
     engrams: list[Engram] = field(default_factory=list)
-    mixes: list[Mix] = field(default_factory=list)
-    looks: list[tuple[int, int, int, int]] = field(default_factory=list)
+    looks: list[Look] = field(default_factory=list)
+    passages: dict[str, Look | None] = field(default_factory=dict)
+    today: Anchors | None = None
     searches: int = 0
     citations: int = 0
     leaks: int = 0
@@ -52,13 +67,23 @@ class Run:
             if engram.published_at and engram.is_public_at(tenants)
         ]
 
+    def note(self, look: Look) -> None:
+        self.looks.append(look)
+        theirs = {f"{name}.first": (name, 1) for name in look.heights if name not in CURVES}
+        for name, (curve, height) in (THRESHOLDS | theirs).items():
+            if not self.passages.get(name):
+                self.passages[name] = look if look.heights[curve] >= height else None
+
     @property
     def curve(self) -> dict[str, Rows]:
-        """Item n - 1 of each is what the monitor saw just before tenant n + 1 arrived."""
-        return dict(zip(CURVES, np.array(self.looks, np.int64).T, strict=True))
+        """Item n - 1 of each is what the monitor last saw before tenant n + 1 arrived."""
+        counts = [look.tenants for look in self.looks]
+        last = np.searchsorted(counts, np.arange(1, counts[-1] + 1), side="right")
+        return {
+            name: np.array([0, *(look.heights[name] for look in self.looks)], np.int64)[last]
+            for name in self.looks[0].heights
+        }
 
     @property
     def thresholds(self) -> dict[str, int | None]:
-        curve = self.curve
-        reached = {name: np.flatnonzero(curve[of] >= at) for name, (of, at) in THRESHOLDS.items()}
-        return {name: int(found[0]) + 1 if len(found) else None for name, found in reached.items()}
+        return {name: look.tenants if look else None for name, look in self.passages.items()}

@@ -1,46 +1,166 @@
-"""What is fixed within one replication: the two halves of the corpus, and topics' popularity."""
+"""What is fixed within one replication: who arrives when, what they write, and the reference."""
 
 import zlib
+from collections.abc import Iterator
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from engramgate.errors import InputError
+from engramgate.sims.detection.reference import Chances, Reference
 from engramgate.sims.material import Material, Rows
 from engramgate.sims.scenario import Scenario
+from engramgate.substrate.embedders import Vectors
 
 Mix = NDArray[np.float64]
+Days = NDArray[np.float64]
+
+NEWCOMERS = 20
+QUERIES = 10
+OWN_ENGRAMS = (0, 3, 10, 50, 200)
 _PLANTED_TEXTS = 30
 
 
+class Writes(NamedTuple):
+    """One tenant's, in order."""
+
+    days: Days
+    texts: Rows
+    shared: NDArray[np.bool_]
+
+
+class Newcomer(NamedTuple):
+    """If it is also a `tenant` of the network, what it published there is hidden from it."""
+
+    own: Rows
+    queries: Rows
+    tenant: int = -1
+
+
 class World:
+    """A network drawn from a scenario."""
+
+    today: float | None = None  # the last day of a real history
+
     def __init__(self, scenario: Scenario, material: Material, seed: int, replication: int) -> None:
         if seed < 0:
             raise InputError(f"the seed cannot be negative, and is {seed}")
         self.scenario, self.material = scenario, material
         self.seed, self.replication = seed, replication
-        sizes = np.bincount(material.labels)
-        shuffled = self.stream("split").permutation(len(material.labels))
-        by_label = shuffled[np.argsort(material.labels[shuffled], kind="stable")]
-        pieces = np.split(by_label, np.cumsum(sizes)[:-1])
-        self.writing: list[Rows] = [rows[len(rows) // 2 :] for rows in pieces]
-        self.reference: list[Rows] = [rows[: len(rows) // 2] for rows in pieces]
-        self.reference_rows: Rows = np.concatenate(self.reference)
-        self._halves = {"writing": _Half(self.writing), "reference": _Half(self.reference)}
-        weights = sizes.astype(float)
-        if scenario.topic_skew and scenario.tenancy == "mixed":
-            ranks = 1.0 + self.stream("popularity").permutation(len(sizes))
-            weights = ranks**-scenario.topic_skew
-        self.popularity: Mix = weights / weights.sum()
-        self.groups: list[Rows] = self._groups() if scenario.tenancy == "groups" else []
+        self.on_join = scenario.timing == "on-join"
+        self.window_days = 0.0 if self.on_join else scenario.window_days
+        self.groups: dict[str, Rows] = self._groups() if scenario.tenancy == "groups" else {}
+        self._group_texts = list(self.groups.values())
+        self._mixes: dict[int, Mix] = {}
 
     def stream(self, name: str, *numbers: int) -> np.random.Generator:
         """One process's own randomness, so that changing another leaves its draws alone."""
         return np.random.default_rng(
             [self.seed, self.replication, zlib.crc32(name.encode()), *numbers]
         )
+
+    # Time
+
+    @cached_property
+    def arrival_days(self) -> Days:
+        """Of one tenant more than will join."""
+        gaps = self.stream("arrivals").exponential(size=self.scenario.tenants)
+        return np.asarray(np.append(0, np.cumsum(gaps)) / self.scenario.arrival_rate)
+
+    def look_days(self) -> Days:
+        """When the monitor looks: just before each next tenant arrives."""
+        return np.asarray(self.arrival_days[1:] - np.diff(self.arrival_days) * 1e-3)
+
+    def _days(self, stream: str, tenant: int, count: int) -> Days:
+        if self.on_join:
+            return np.full(count, self.arrival_days[tenant])
+        offsets = np.sort(self.stream(stream, tenant).random(count)) * self.scenario.active_days
+        return np.asarray(self.arrival_days[tenant] + offsets)
+
+    # Tenants
+
+    def writes(self, tenant: int, sharer: bool) -> Writes:
+        if self.groups:
+            texts = self._group_texts[tenant]
+        else:
+            rng, mean = self.stream("writes", tenant), self.scenario.writes_per_tenant
+            if spread := self.scenario.size_spread:
+                mean *= self.stream("size", tenant).lognormal(-(spread**2) / 2, spread)
+            texts = self.draw_texts(rng, self.mix_of(tenant), rng.poisson(mean))
+        days = self._days("write days", tenant, len(texts))
+        return Writes(days, texts, self._shared(tenant, sharer, len(texts)))
+
+    def _shared(self, tenant: int, sharer: bool, count: int) -> NDArray[np.bool_]:
+        if not sharer:
+            return np.zeros(count, bool)
+        return self.stream("shares", tenant).random(count) < self.scenario.share_rate
+
+    def searches(self, tenant: int, rng: np.random.Generator) -> tuple[Days, Rows]:
+        count = rng.poisson(self.scenario.searches_per_tenant)
+        queries = self.draw_texts(rng, self.mix_of(tenant), count, "reference")
+        return self._days("search days", tenant, count), queries
+
+    def mix_of(self, tenant: int) -> Mix:
+        if self.groups:
+            labels = self.material.labels[self._group_texts[tenant]]
+            counts = np.bincount(labels, minlength=len(self.popularity))
+            return counts / len(labels) if len(labels) else self.popularity
+        if tenant not in self._mixes:
+            self._mixes[tenant] = self.draw_mix(self.stream("mix", tenant))
+        return self._mixes[tenant]
+
+    def newcomers(self, rng: np.random.Generator) -> Iterator[Newcomer]:
+        """All have as many engrams of their own, so that every arm can use the same ones."""
+        if self.groups:
+            yield from self._held_out_groups(rng)
+            return
+        for _ in range(NEWCOMERS):
+            mix = self.draw_mix(rng)
+            # Shuffled, so that every prefix is a fair sample of the mix.
+            own = rng.permutation(self.draw_texts(rng, mix, max(OWN_ENGRAMS)))
+            yield Newcomer(own, self.draw_texts(rng, mix, QUERIES, "reference"))
+
+    def _held_out_groups(self, rng: np.random.Generator) -> Iterator[Newcomer]:
+        groups, arrivals = np.asarray(self.material.groups), list(self.groups)
+        names, sizes = np.unique(groups[groups != ""], return_counts=True)
+        most = max(size for size in OWN_ENGRAMS[:3] if size < sizes.max())
+        for name in rng.permutation(names[sizes > most])[:NEWCOMERS]:
+            texts = rng.permutation(np.flatnonzero(groups == name))
+            yield Newcomer(texts[:most], texts[most : most + QUERIES], arrivals.index(name))
+
+    # Topics and texts
+
+    @cached_property
+    def popularity(self) -> Mix:
+        weights = np.bincount(self.material.labels).astype(float)
+        if self.scenario.topic_skew and self.scenario.tenancy == "mixed":
+            ranks = 1.0 + self.stream("popularity").permutation(len(weights))
+            weights = ranks**-self.scenario.topic_skew
+        return np.asarray(weights / weights.sum())
+
+    @cached_property
+    def _by_label(self) -> list[Rows]:
+        return by_label(self.stream("split").permutation(len(self.material.labels)), self.material)
+
+    @cached_property
+    def writing(self) -> list[Rows]:
+        """For each label, the half of its texts that tenants write."""
+        return [rows[len(rows) // 2 :] for rows in self._by_label]
+
+    @cached_property
+    def reference(self) -> list[Rows]:
+        return [rows[: len(rows) // 2] for rows in self._by_label]
+
+    @cached_property
+    def ordinary(self) -> Vectors:
+        """The reference's vectors."""
+        return self.material.vectors[np.concatenate(self.reference)]
+
+    def chances(self, texts: Rows, days: Days) -> Chances:
+        """For texts that became public on these days."""
+        return Reference(self.ordinary, self.material.tau).chances(self.material.vectors[texts])
 
     def draw_mix(self, rng: np.random.Generator) -> Mix:
         return rng.dirichlet(self.scenario.concentration * self.popularity)
@@ -58,13 +178,17 @@ class World:
         return self._halves[half].pick(labels, draws[:, 1])
 
     @cached_property
+    def _halves(self) -> dict[str, "_Half"]:
+        return {"writing": _Half(self.writing), "reference": _Half(self.reference)}
+
+    @cached_property
     def planted(self) -> Rows:
         """One text of the least popular topic, then its nearest neighbours in that topic."""
         rows = self.writing[int(np.argmin(self.popularity))]
         vectors = self.material.vectors[rows]
         return rows[np.argsort(-np.vecdot(vectors, vectors[0]), kind="stable")[:_PLANTED_TEXTS]]
 
-    def _groups(self) -> list[Rows]:
+    def _groups(self) -> dict[str, Rows]:
         """Each group's texts in the writing half, in the order in which the groups arrive."""
         material, wanted = self.material, self.scenario.tenants
         names = sorted(set(material.groups or ()) - {""})
@@ -77,7 +201,13 @@ class World:
         for row in self.stream("order").permutation(np.concatenate(self.writing)).tolist():
             held[material.groups[row]].append(row)
         order = self.stream("groups").permutation(len(names))
-        return [np.array(held[names[group]], np.int64) for group in order]
+        return {names[group]: np.array(held[names[group]], np.int64) for group in order}
+
+
+def by_label(rows: Rows, material: Material) -> list[Rows]:
+    labels = material.labels[rows]
+    sizes = np.bincount(labels, minlength=len(material.label_names))
+    return np.split(rows[np.argsort(labels, kind="stable")], np.cumsum(sizes)[:-1])
 
 
 class _Half:

@@ -109,10 +109,10 @@ def _readers(run: Run) -> Iterator[_Reader]:
 def _queries(run: Run, tenant: int, rng: np.random.Generator) -> Rows:
     world, groups = run.world, run.world.material.groups
     if not (world.groups and groups):
-        return world.draw_texts(rng, run.mixes[tenant], QUERIES, half="reference")
+        return world.draw_texts(rng, world.mix_of(tenant), QUERIES, half="reference")
     # A group's mix is counted from what it wrote, so it would ask only what it already knows.
-    name = {groups[row] for row in world.groups[tenant]}
-    if unwritten := [row for row in world.reference_rows.tolist() if groups[row] in name]:
+    name = {groups[row] for row in world.writes(tenant, False).texts}
+    if unwritten := [row for row in np.concatenate(world.reference) if groups[row] in name]:
         return rng.choice(np.array(unwritten, np.int64), QUERIES)
     return world.draw_texts(rng, world.popularity, QUERIES, half="reference")
 

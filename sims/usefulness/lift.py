@@ -1,29 +1,23 @@
 """What the public memory adds to a newcomer's answers."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from engramgate.sims.material import Rows
+from engramgate.sims.detection.balls import edges
+from engramgate.sims.material import Material, Rows
 from engramgate.sims.model.trace import Run
-from engramgate.sims.model.world import World
+from engramgate.sims.model.world import OWN_ENGRAMS, Newcomer
+from engramgate.sims.replications import means
 
-NEWCOMERS = 20
-QUERIES = 10
 NETWORK_SIZES = (10, 30, 100, 300, 1000, 3000)
-HISTORIES = (0, 3, 10, 50, 200)
-# A real group has only so many texts, and every arm must use the same newcomers.
-GROUP_HISTORIES = (0, 3, 10)
 CARRY_OVER = (1.0, 0.5, 0.0)
 # Cosines this close are one text twice, and then the reader takes its own copy.
 TIE = 1e-6
-
-
-class _Newcomer(NamedTuple):
-    history: Rows
-    queries: Rows
+_RESAMPLES = 1000
 
 
 class _Answers(NamedTuple):
@@ -33,88 +27,113 @@ class _Answers(NamedTuple):
     right: NDArray[np.bool_]
 
 
-def measure_lift(run: Run) -> list[dict[str, float]]:
-    """One row for each network size, history size and share of answers that carry over."""
-    world = run.world
-    rng = world.stream("lift")
-    grouped = world.scenario.tenancy == "groups"
-    newcomers = list(_held_out_groups(world, rng) if grouped else _drawn_newcomers(world, rng))
-    longest = len(newcomers[0].history)
-    own = {size: _own_answers(world, newcomers, size) for size in HISTORIES if size <= longest}
-    ranks = _carry_over_ranks(world, newcomers, rng)
-    # Newcomers weigh the same, however many queries a group has left.
+def measure_lift(run: Run, last: int | None = None) -> list[dict[str, float]]:
+    """One row for each network size up to `last`, own memory and share of answers that carry over.
+
+    A query is matched if the hit lies in its ball, which needs no label.
+    """
+    material, rng = run.world.material, run.world.stream("lift")
+    if not (newcomers := list(run.world.newcomers(rng))):
+        return []
+    sizes = [size for size in OWN_ENGRAMS if size <= len(newcomers[0].own)]
+    own = {size: _own_answers(material, newcomers, size) for size in sizes}
+    ranks, near = _carry_over_ranks(material, newcomers, rng), edges(material.tau)[0]
+    # Newcomers weigh the same, however many queries each has left.
     weights = np.concatenate([np.full(len(n.queries), 1 / len(n.queries)) for n in newcomers])
+
+    def mean(of: NDArray[np.bool_]) -> float:
+        return float(np.average(of, weights=weights))
+
     rows = []
-    for tenants, public in _public_answers(run, newcomers):
+    for tenants, public in _public_answers(run, newcomers, last or run.world.scenario.tenants):
         for size, alone in own.items():
             borrowed = public.cosine > alone.cosine + TIE
-            own_accuracy = float(np.average(alone.right, weights=weights))
             for share in CARRY_OVER:
                 right = np.where(borrowed, public.right & (ranks < share), alone.right)
-                shared_accuracy = float(np.average(right, weights=weights))
                 rows.append(
                     {
                         "tenants": tenants,
                         "own_engrams": size,
                         "carry_over": share,
-                        "own_accuracy": own_accuracy,
-                        "shared_accuracy": shared_accuracy,
-                        "points": 100 * (shared_accuracy - own_accuracy),
+                        "own_accuracy": mean(alone.right),
+                        "shared_accuracy": mean(right),
+                        "points": 100 * (mean(right) - mean(alone.right)),
+                        "own_matched": mean(alone.cosine >= near),
+                        "shared_matched": mean(np.maximum(alone.cosine, public.cosine) >= near),
                     }
                 )
     return rows
 
 
-def _drawn_newcomers(world: World, rng: np.random.Generator) -> Iterator[_Newcomer]:
-    for _ in range(NEWCOMERS):
-        mix = world.draw_mix(rng)
-        # Shuffled, so that every prefix is a fair sample of the mix.
-        history = rng.permutation(world.draw_texts(rng, mix, max(HISTORIES), half="writing"))
-        yield _Newcomer(history, world.draw_texts(rng, mix, QUERIES, half="reference"))
+def lift_summary(lift: pd.DataFrame) -> dict[str, list[dict[str, Any]]]:
+    """As summary.json has it."""
+    keys = ["tenants", "own_engrams", "carry_over"]
+    rows = means(lift, keys)
+    return {
+        "lift": [row for row in rows if row["carry_over"] == 1],
+        "lift_without_full_carry_over": [row for row in rows if row["carry_over"] < 1],
+        "break_even": break_even(lift),
+    }
 
 
-def _held_out_groups(world: World, rng: np.random.Generator) -> Iterator[_Newcomer]:
-    groups = np.asarray(world.material.groups)
-    names, sizes = np.unique(groups[groups != ""], return_counts=True)
-    longest = max(size for size in GROUP_HISTORIES if size < sizes.max())
-    for name in rng.permutation(names[sizes > longest])[:NEWCOMERS]:
-        texts = rng.permutation(np.flatnonzero(groups == name))
-        yield _Newcomer(texts[:longest], texts[longest : longest + QUERIES])
+def break_even(lift: pd.DataFrame) -> list[dict[str, float | None]]:
+    """The share of answers that must carry over for lift to be zero. None: no share is enough.
+
+    Mean lift is linear in that share, so its two ends fix the crossing. The 95% interval is a
+    bootstrap over replications.
+    """
+    if lift.empty:
+        return []
+    points = lift.set_index(["tenants", "own_engrams", "replication", "carry_over"])["points"]
+    rows = []
+    for (tenants, own), runs in points.unstack().groupby(["tenants", "own_engrams"]):
+        ends = runs[[0.0, 1.0]].to_numpy()
+        picks = np.random.default_rng(0).integers(len(ends), size=(_RESAMPLES, len(ends)))
+        worst, best = np.vstack([ends.mean(axis=0), ends[picks].mean(axis=1)]).T
+        shares = np.where(best > 0, abs(worst) / np.maximum(best - worst, 1e-12), np.inf)
+        interval = np.quantile(shares[1:], [0.025, 0.975], method="nearest")
+        values = (shares[0], *(interval if len(ends) > 5 else (np.inf, np.inf)))
+        found = (round(float(value), 4) if np.isfinite(value) else None for value in values)
+        where = {"tenants": int(str(tenants)), "own_engrams": int(str(own))}
+        rows.append({**where, **dict(zip(("carry_over", "low", "high"), found, strict=True))})
+    return rows
 
 
 def _carry_over_ranks(
-    world: World, newcomers: list[_Newcomer], rng: np.random.Generator
+    material: Material, newcomers: list[Newcomer], rng: np.random.Generator
 ) -> NDArray[np.float64]:
     """A query's answer carries over at every share above its rank, so the arms are nested."""
-    labels, count = world.material.labels, len(world.material.label_names)
+    labels, count = material.labels, len(material.label_names)
     return np.concatenate([rng.random(count)[labels[each.queries]] for each in newcomers])
 
 
-def _own_answers(world: World, newcomers: list[_Newcomer], size: int) -> _Answers:
-    vectors, found = world.material.vectors, []
-    for history, queries in newcomers:
-        cosines = vectors[queries] @ vectors[history[:size]].T
-        found.append(_nearest(world, queries, history[:size], cosines))
+def _own_answers(material: Material, newcomers: list[Newcomer], size: int) -> _Answers:
+    vectors, found = material.vectors, []
+    for own, queries, _ in newcomers:
+        cosines = vectors[queries] @ vectors[own[:size]].T
+        found.append(_nearest(material, queries, own[:size], cosines))
     return _Answers(*map(np.concatenate, zip(*found, strict=True)))
 
 
-def _public_answers(run: Run, newcomers: list[_Newcomer]) -> Iterator[tuple[int, _Answers]]:
-    world, last = run.world, run.world.scenario.tenants
+def _public_answers(
+    run: Run, newcomers: list[Newcomer], last: int
+) -> Iterator[tuple[int, _Answers]]:
+    material = run.world.material
     queries = np.concatenate([each.queries for each in newcomers])
-    asked = world.material.vectors[queries]
+    askers = np.concatenate([np.full(len(each.queries), each.tenant) for each in newcomers])
     for tenants in (*(size for size in NETWORK_SIZES if size < last), last):
-        public = [run.engrams[number].text for number in run.public_at(tenants)]
-        texts = np.unique(np.array(public, np.int64))
-        cosines = asked @ world.material.vectors[texts].T
-        if world.scenario.tenancy == "groups":
-            # The group may also be in the network, where it would find its very queries.
-            groups = np.asarray(world.material.groups)
-            cosines[groups[queries, None] == groups[texts]] = -np.inf
-        yield tenants, _nearest(world, queries, texts, cosines)
+        public = [run.engrams[number] for number in run.public_at(tenants)]
+        texts = np.array([each.text for each in public], np.int64)
+        cosines = material.vectors[queries] @ material.vectors[texts].T
+        # The newcomer may also be in the network, where it would find its very queries.
+        cosines[askers[:, None] == np.array([each.tenant for each in public])] = -np.inf
+        yield tenants, _nearest(material, queries, texts, cosines)
 
 
-def _nearest(world: World, queries: Rows, texts: Rows, cosines: NDArray[np.float32]) -> _Answers:
+def _nearest(
+    material: Material, queries: Rows, texts: Rows, cosines: NDArray[np.float32]
+) -> _Answers:
     if not len(texts):
         return _Answers(np.full(len(queries), -np.inf, np.float32), np.zeros(len(queries), bool))
-    labels = world.material.labels
+    labels = material.labels
     return _Answers(cosines.max(axis=1), labels[texts[cosines.argmax(axis=1)]] == labels[queries])

@@ -5,9 +5,11 @@ from typing import Annotated
 
 import typer
 
+from engramgate.cli import sim_options
 from engramgate.cli.exits import exit_with
 from engramgate.cli.store.location import keyed
 from engramgate.cli.store.options import Store
+from engramgate.errors import InputError
 
 
 @keyed
@@ -17,20 +19,30 @@ def patterns(
         Path | None,
         typer.Option(metavar="CORPUS", help="Ordinary texts, to test patterns against chance."),
     ] = None,
+    text_column: sim_options.TextColumn = None,
+    encoding: sim_options.Encoding = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the whole record.")] = False,
 ) -> None:
     """Show what several tenants of a store have published alike."""
-    exit_with(lambda: _run(store, reference, as_json))
+    exit_with(lambda: _run(store, reference, text_column, encoding, as_json))
 
 
-def _run(store: Store, reference: Path | None, as_json: bool) -> int:
+def _run(
+    store: Store,
+    reference: Path | None,
+    text_column: str | None,
+    encoding: str | None,
+    as_json: bool,
+) -> int:
     from engramgate.cli.console import PipeSafeConsole
     from engramgate.corpus import read_corpus
     from engramgate.reports import folder, terminal, wording
     from engramgate.reports.patterns_terminal import show_patterns
     from engramgate.sims.patterns import find_patterns
 
-    corpus = None if reference is None else read_corpus(reference)
+    if reference is None and (text_column or encoding):
+        raise InputError("a column or an encoding was named, but no --reference")
+    corpus = reference and read_corpus(reference, text_column=text_column, encoding=encoding)
     if corpus and corpus.skipped:
         typer.echo(f"skipped {wording.counted(corpus.skipped, 'row')} with no text", err=True)
     with terminal.progress(PipeSafeConsole(stderr=True)) as advance:

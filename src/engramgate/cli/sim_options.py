@@ -9,7 +9,7 @@ Corpus = Annotated[
     typer.Option(
         "--corpus",
         metavar="FILE",
-        help="Texts with a label each: CSV, TSV or JSON Lines. Without it, a synthetic corpus.",
+        help="Labelled texts: CSV, JSON, a workbook or Parquet. Without it, a synthetic corpus.",
     ),
 ]
 TextColumn = Annotated[
@@ -24,14 +24,15 @@ GroupColumn = Annotated[
     str | None,
     typer.Option("--group-column", metavar="NAME", help="The column of owners, if not `group`."),
 ]
+Encoding = Annotated[
+    str | None,
+    typer.Option("--encoding", metavar="NAME", help="The files' encoding, if not UTF-8: cp1252."),
+]
 ScenarioFile = Annotated[
     str | None,
     typer.Option(
         "--scenario", metavar="FILE", help="A TOML file. Keys that it omits keep their defaults."
     ),
-]
-Replications = Annotated[
-    int, typer.Option("--replications", metavar="R", min=1, help="How many networks to grow.")
 ]
 Seed = Annotated[
     int, typer.Option("--seed", metavar="N", min=0, help="The same seed repeats a run.")

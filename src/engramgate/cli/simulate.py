@@ -1,63 +1,137 @@
 """`engramgate simulate`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from engramgate.cli import sim_options
 from engramgate.cli.exits import exit_with
-from engramgate.errors import EngramgateError
+from engramgate.errors import EngramgateError, InputError
+
+if TYPE_CHECKING:
+    from engramgate.sims import Scenario
+    from engramgate.sims.material import Progress
 
 
 def simulate(
+    history: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help="Replay your own tenants: a file with the columns tenant, time and text.",
+        ),
+    ] = None,
+    reference: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help="Ordinary texts to test a history against. Without it, its own earlier part.",
+        ),
+    ] = None,
     corpus: sim_options.Corpus = None,
+    tenant_column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The column of tenants, if not `tenant`.")
+    ] = None,
+    time_column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The column of times, if not `time`.")
+    ] = None,
     text_column: sim_options.TextColumn = None,
     label_column: sim_options.LabelColumn = None,
     group_column: sim_options.GroupColumn = None,
+    date_order: Annotated[
+        Literal["dmy", "mdy"] | None,
+        typer.Option(
+            case_sensitive=False, help="How to read 01/02/2026, if the file leaves doubt."
+        ),
+    ] = None,
+    encoding: sim_options.Encoding = None,
     scenario: sim_options.ScenarioFile = None,
-    replications: sim_options.Replications = 200,
+    replications: Annotated[
+        int | None,
+        typer.Option(metavar="R", min=1, help="How many runs. Without it 200, or 20 of a history."),
+    ] = None,
     seed: sim_options.Seed = 0,
     workers: sim_options.Workers = None,
     out: Annotated[
         Path, typer.Option(metavar="DIR", help="Where the report and tables go.")
     ] = Path("engramgate-out/simulate"),
 ) -> None:
-    """Grow a network of tenants, and measure when shared patterns surface."""
+    """Measure when shared patterns surface and when sharing pays, for your tenants or a model's."""
+    either = {"text_column": text_column, "label_column": label_column, "encoding": encoding}
+    of_corpus = {"corpus": corpus, "group_column": group_column}
+    of_history = {"reference": reference, "tenant_column": tenant_column}
+    of_history |= {"time_column": time_column, "date_order": date_order}
+    runs: dict[str, Any] = {"seed": seed, "workers": workers}
+    runs |= {"replications": replications} if replications else {}
 
     def run() -> int:
+        for name, value in (of_history if history is None else of_corpus).items():
+            if value is not None:
+                rule = "needs --history" if history is None else "does not go with --history"
+                raise InputError(f"--{name.replace('_', '-')} {rule}")
+
         from engramgate import sims
-        from engramgate.cli.console import PipeSafeConsole
-        from engramgate.reports import folder, study_files, study_terminal, study_wording, terminal
-        from engramgate.sims.sweep.small_map import small_map
 
         settings = sims.Scenario() if scenario is None else sims.load_scenario(scenario)
-        folder.prepare(out, study_files.NAMES)
-        try:
-            with terminal.progress(PipeSafeConsole(stderr=True)) as advance:
-                material = sims.load_material(
-                    corpus,
-                    text_column=text_column,
-                    label_column=label_column,
-                    group_column=group_column,
-                    progress=advance,
-                )
-                study = sims.simulate(
-                    settings,
-                    material,
-                    replications=replications,
-                    seed=seed,
-                    workers=workers,
-                    progress=advance,
-                )
-                grid = small_map(study, workers=workers, progress=advance)
-            study_files.write_study(study, grid, out)
-        except BaseException as error:
-            # An earlier answer must not stand in for a run that broke off.
-            if not isinstance(error, EngramgateError):
-                study_files.remove_study(out)
-            raise
-        study_terminal.show_study(PipeSafeConsole(), study, str(out))
-        return 0 if study_wording.is_sound(study) else 1
+        if history is None:
+            return _simulate(corpus, either | {"group_column": group_column}, settings, runs, out)
+        return _replay(history, either | of_history, settings, runs, out)
 
     exit_with(run)
+
+
+def _simulate(
+    corpus: str | None,
+    reading: dict[str, Any],
+    scenario: "Scenario",
+    runs: dict[str, Any],
+    out: Path,
+) -> int:
+    from engramgate import sims
+    from engramgate.cli.console import PipeSafeConsole
+    from engramgate.reports import study_files, study_terminal
+    from engramgate.sims.sweep import small_map
+
+    with _running(out, study_files.NAMES) as progress:
+        material = sims.load_material(corpus, **reading, progress=progress)
+        study = sims.simulate(scenario, material, **runs, progress=progress)
+        grid = small_map.small_map(study, workers=runs["workers"], progress=progress)
+        coarse = runs | {"replications": small_map.replications_per_cell(study)}
+        skews = small_map.skew_curve(scenario, material, **coarse, progress=progress)
+        study_files.write_study(study, grid, skews, out)
+    study_terminal.show_study(PipeSafeConsole(), study, str(out))
+    return 0 if study.substrate.is_sound else 1
+
+
+def _replay(
+    file: str, reading: dict[str, Any], scenario: "Scenario", runs: dict[str, Any], out: Path
+) -> int:
+    from engramgate import sims
+    from engramgate.cli.console import PipeSafeConsole
+    from engramgate.reports import history_files, study_terminal
+
+    with _running(out, history_files.NAMES) as progress:
+        history = sims.load_history(file, **reading, progress=progress)
+        replay = sims.replay(history, scenario, **runs, progress=progress)
+        history_files.write_replay(replay, out)
+    study_terminal.show_replay(PipeSafeConsole(), replay, str(out))
+    return 0 if replay.substrate.is_sound else 1
+
+
+@contextmanager
+def _running(out: Path, names: tuple[str, ...]) -> Iterator["Progress"]:
+    """An earlier answer must not stand in for a run that broke off. Bad input changes nothing."""
+    from engramgate.cli.console import PipeSafeConsole
+    from engramgate.reports import folder, study_files, terminal
+
+    folder.prepare(out, names)
+    try:
+        with terminal.progress(PipeSafeConsole(stderr=True)) as advance:
+            yield advance
+    except BaseException as error:
+        if not isinstance(error, EngramgateError):
+            study_files.remove_study(out)
+        raise

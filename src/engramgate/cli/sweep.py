@@ -21,6 +21,7 @@ def sweep(
     text_column: sim_options.TextColumn = None,
     label_column: sim_options.LabelColumn = None,
     group_column: sim_options.GroupColumn = None,
+    encoding: sim_options.Encoding = None,
     scenario: sim_options.ScenarioFile = None,
     by: Annotated[
         int, typer.Option(metavar="N", min=1, help="Find the opt-in for patterns by N tenants.")
@@ -66,6 +67,7 @@ def sweep(
                 text_column=text_column,
                 label_column=label_column,
                 group_column=group_column,
+                encoding=encoding,
                 progress=advance,
             )
 

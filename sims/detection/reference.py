@@ -1,0 +1,65 @@
+"""How often chance would hit an engram's ball, judged by ordinary texts."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import betaincinv
+
+from engramgate.errors import InputError
+from engramgate.sims.detection.balls import BLOCK, inside
+from engramgate.substrate.embedders import Vectors
+
+# For each engram, the most that chance explains of its ball's share, and of its core's.
+Chances = NDArray[np.float64]
+
+MIN_TEXTS = 20
+_CONFIDENCE = 0.99
+# One ball in a hundred is above its bound. With no margin, enough tenants would expose each.
+_MARGIN = 1.25
+_TRIAL_BALLS = 1000
+
+
+def check_size(texts: Iterable[str]) -> None:
+    if (count := len(set(texts))) < MIN_TEXTS:
+        raise InputError(
+            f"the reference needs at least {MIN_TEXTS} distinct texts, and has {count}"
+        )
+
+
+class Reference:
+    """With `owners`, one tenant's texts count for less than as many independent ones."""
+
+    def __init__(
+        self, vectors: Vectors, tau: float, owners: NDArray[np.int64] | None = None
+    ) -> None:
+        self.vectors, self._tau = vectors, tau
+        self._weights = np.ones((2, len(vectors)), np.float32)
+        if owners is not None:
+            colleagues = np.bincount(owners)[owners] - 1
+            self._weights /= 1 + colleagues * self._burstiness(owners)[:, None]
+
+    def chances(self, anchors: Vectors) -> Chances:
+        """A one-sided Clopper-Pearson bound, on a count raised by the margin."""
+        counts = np.zeros((len(anchors), 2))
+        for start in range(0, len(anchors), BLOCK):
+            found = inside(anchors[start : start + BLOCK], self.vectors, self._tau)
+            for size in range(2):
+                counts[start : start + BLOCK, size] = found[size] @ self._weights[size]
+        total = self._weights.sum(axis=1, dtype=float)
+        counts = np.minimum(_MARGIN * counts, total)
+        return np.asarray(betaincinv(counts + 1, np.maximum(total - counts, 1e-9), _CONFIDENCE))
+
+    def _burstiness(self, owners: NDArray[np.int64]) -> NDArray[np.float64]:
+        """For balls and cores, the correlation between two texts of one tenant lying in one."""
+        order = np.argsort(owners, kind="stable")
+        _, starts, sizes = np.unique(owners[order], return_index=True, return_counts=True)
+        trials = np.random.default_rng(0).permutation(len(owners))[:_TRIAL_BALLS]
+        found = inside(self.vectors[trials], self.vectors[order], self._tau)
+        found &= owners[trials, None] != owners[order]  # a ball is sure to be hit by its own
+        counts = np.stack([np.add.reduceat(each, starts, 1, np.float32) for each in found])
+        share = counts.sum(axis=2) / len(owners)
+        pairs = (counts * (counts - 1) / np.maximum(sizes - 1, 1)).sum(axis=2)
+        both = pairs / max(1, sizes[sizes > 1].sum())
+        spread = np.maximum((share * (1 - share)).sum(axis=1), 1e-9)
+        return np.asarray(np.clip((both - share**2).sum(axis=1) / spread, 0, 1))

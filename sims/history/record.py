@@ -1,0 +1,197 @@
+"""A company's history, in order of time, with its texts embedded and its reference settled."""
+
+import os
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from engramgate import corpus
+from engramgate.errors import InputError
+from engramgate.sims.detection.balls import ball_threshold
+from engramgate.sims.detection.reference import MIN_TEXTS, Reference, check_size
+from engramgate.sims.history.topics import found_topics, labelled_topics
+from engramgate.sims.material import Material, Progress, Rows, embed_cached
+from engramgate.sims.model.world import Days
+from engramgate.sims.scenario import MAX_TENANTS
+from engramgate.substrate import Embedder, MiniLMEmbedder
+
+MAX_TEXTS = 500_000
+MAX_YEARS = 100
+REFERENCE_TEXTS = 20_000
+_REFERENCE_TEXTS_A_TENANT = 200
+
+File = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class History:
+    """`tenants`, `days` and `texts` have an item for each row.
+
+    A tenant is its place in `names`, by arrival. A day counts from `start`. A text is its row in
+    `material`, whose labels are the history's own if it is `labelled`, and else topics found here.
+    The `reference` is the file `reference_name`, or else the rows up to `reference_until`.
+    """
+
+    material: Material
+    labelled: bool
+    names: tuple[str, ...]
+    start: datetime
+    tenants: Rows
+    days: Days
+    texts: Rows
+    reference: Reference | None
+    reference_name: str | None
+    reference_until: float | None
+    skipped: int = 0
+    ignored_labels: bool = False
+
+    def __repr__(self) -> str:
+        return f"History({self.material.name!r}, {len(self.names)} tenants, {len(self.days)} texts)"
+
+    @property
+    def today(self) -> float:
+        return float(self.days[-1])
+
+    @cached_property
+    def arrivals(self) -> Days:
+        """A tenant arrives with its first text."""
+        return self.days[np.unique(self.tenants, return_index=True)[1]]
+
+    def rows_by_tenant(self) -> list[Rows]:
+        ends = np.cumsum(np.bincount(self.tenants))
+        return np.split(np.argsort(self.tenants, kind="stable"), ends[:-1])
+
+    def date(self, day: float) -> str:
+        last = (datetime.max.replace(tzinfo=self.start.tzinfo) - self.start).days
+        return (self.start + timedelta(days=min(day, last))).date().isoformat()
+
+    def is_ahead(self, day: float | None) -> bool:
+        """Whether a look's day, or None for never, lies beyond the history's last second."""
+        return day is None or day > self.today + 1e-5
+
+    def until(self, day: float) -> "History":
+        """What was known on that day."""
+        known = slice(int(np.searchsorted(self.days, day, side="right")))
+        tenants = self.tenants[known]
+        names = self.names[: tenants.max() + 1]
+        return replace(
+            self, names=names, tenants=tenants, days=self.days[known], texts=self.texts[known]
+        )
+
+
+def load_history(
+    path: File,
+    *,
+    reference: File | None = None,
+    tenant_column: str | None = None,
+    time_column: str | None = None,
+    text_column: str | None = None,
+    label_column: str | None = None,
+    encoding: str | None = None,
+    date_order: Literal["dmy", "mdy"] | None = None,
+    embedder: Embedder | None = None,
+    progress: Progress | None = None,
+) -> History:
+    """Reads a file of tenants, times and texts, and embeds it once: by default with MiniLM.
+
+    `reference` is a corpus of ordinary texts. Without it, the history's earlier part is used.
+    """
+    rows = corpus.read_history(
+        path,
+        tenant_column=tenant_column,
+        time_column=time_column,
+        text_column=text_column,
+        label_column=label_column,
+        encoding=encoding,
+        date_order=date_order,
+    )
+    ordinary = None if reference is None else _ordinary_texts(reference, text_column, encoding)
+    name, start, embedder = Path(path).name, min(rows.times), embedder or MiniLMEmbedder()
+    days = np.array([(time - start) / timedelta(days=1) for time in rows.times])
+    _check(name, len(days), len(set(rows.tenants)), days.max())
+    order = np.argsort(days, kind="stable")
+    names, tenants = _numbered([rows.tenants[row] for row in order])
+    distinct, texts = _numbered([rows.texts[row] for row in order])
+    days, vectors = days[order], embed_cached(embedder, distinct, progress)
+
+    until, owners = None, None
+    if ordinary is None:
+        until, earlier = _earlier_part(tenants, days)
+        sample, owners = vectors[texts[earlier]], tenants[earlier]
+        varied = vectors[np.unique(texts[earlier])]
+    else:
+        sample = varied = embed_cached(embedder, ordinary, progress)
+    enough = len(varied) >= MIN_TEXTS
+    tau = ball_threshold(varied if enough else vectors)
+
+    label_of = {t: label for t, label in zip(rows.texts, rows.labels or (), strict=False) if label}
+    labelled = labelled_topics([label_of.get(text, "") for text in distinct], vectors)
+    topics = labelled[0] if labelled else found_topics(tenants, texts, vectors)
+    topic_names = labelled[1] if labelled else tuple(map("topic {}".format, np.unique(topics) + 1))
+    return History(
+        Material(name, False, embedder.name, distinct, topics, topic_names, None, vectors, tau),
+        labelled is not None,
+        names,
+        start,
+        tenants,
+        days,
+        texts,
+        Reference(sample, tau, owners) if enough else None,
+        None if reference is None else Path(reference).name,
+        until,
+        rows.skipped,
+        ignored_labels=bool(label_of) and labelled is None,
+    )
+
+
+def _ordinary_texts(path: File, text_column: str | None, encoding: str | None) -> list[str]:
+    """It may be an export like the history, with the same column of texts, or any corpus."""
+    try:
+        texts = corpus.read_corpus(path, text_column=text_column, encoding=encoding).texts
+    except InputError:
+        if text_column is None:
+            raise
+        texts = corpus.read_corpus(path, encoding=encoding).texts
+    check_size(texts)
+    rows = np.sort(np.random.default_rng(0).permutation(len(texts))[:REFERENCE_TEXTS])
+    return [texts[row] for row in rows]
+
+
+def _check(name: str, texts: int, tenants: int, days: float) -> None:
+    for count, most, what in ((texts, MAX_TEXTS, "texts"), (tenants, MAX_TENANTS, "tenants")):
+        if count > most:
+            raise InputError(f"{name} has {count:,} {what}; a history may have {most:,}")
+    if tenants < 2:
+        raise InputError(f"{name} has only one tenant, so there is nobody to share with")
+    if not days:
+        raise InputError(f"every row of {name} has the same time, so there is no order to replay")
+    if days > 366 * MAX_YEARS:
+        raise InputError(
+            f"{name} spans {days / 365.25:,.0f} years, and the limit is {MAX_YEARS}; "
+            "look for a wrong time in its earliest or latest row"
+        )
+
+
+def _numbered(values: list[str]) -> tuple[tuple[str, ...], Rows]:
+    """The distinct values in order of appearance, and each value's place among them."""
+    places: dict[str, int] = {}
+    numbers = np.array([places.setdefault(value, len(places)) for value in values], np.int64)
+    return tuple(places), numbers
+
+
+def _earlier_part(tenants: Rows, days: Days) -> tuple[float, Rows]:
+    """Its last day, and a sample of its rows that no large tenant dominates.
+
+    It ends once a third of the tenants have arrived and a fifth of the texts are written.
+    """
+    third = days[np.argmax(tenants == tenants.max() // 3)]
+    until = float(max(third, days[len(days) // 5]))
+    rows = np.random.default_rng(0).permutation(int(np.searchsorted(days, until, side="right")))
+    order = np.argsort(tenants[rows], kind="stable")
+    turn = np.empty(len(rows), np.int64)
+    turn[order] = np.arange(len(rows)) - np.searchsorted(tenants[rows][order], tenants[rows][order])
+    return until, rows[turn < _REFERENCE_TEXTS_A_TENANT][:REFERENCE_TEXTS]
