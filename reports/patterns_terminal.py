@@ -56,9 +56,7 @@ def _headline(survey: Survey) -> str:
 def _notes(survey: Survey) -> list[str]:
     if not survey.engrams:
         return ["Only the public engrams of tenants that have opted in are read."]
-    notes = [
-        "Corroborated: 5 tenants or more wrote alike, unprompted. That happens by chance too."
-    ]
+    notes = ["Corroborated: 5 tenants or more wrote alike, unprompted. That happens by chance too."]
     if survey.reference_texts is not None:
         notes.append(
             f"Significant: more tenants than the {survey.reference_texts:,} reference texts "

@@ -124,7 +124,7 @@ def _watch(
 
 def _patterns(anchors: Anchors, public: Published, tau: float) -> tuple[Pattern, ...]:
     vectors, significant = public.vectors[anchors.keys], np.isfinite(anchors.significant_on)
-    order = np.lexsort((-anchors.neighbours, -anchors.evidence * significant))
+    order = np.lexsort((-anchors.density, -anchors.evidence * significant))
     ranked = order[(significant | np.isfinite(anchors.corroborated_on))[order]]
     patterns = []
     for leader, joined in merge_balls(vectors, ranked.tolist(), tau).items():

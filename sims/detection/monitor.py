@@ -28,10 +28,13 @@ class Sighting(NamedTuple):
 
 
 class Anchors(NamedTuple):
-    """The engrams that are public and count, as columns. A day that has not come is infinite."""
+    """The engrams that are public and count, as columns. A day that has not come is infinite.
+
+    `density` sums how far inside an anchor's ball the others lie, so it is highest at the centre.
+    """
 
     keys: NDArray[np.int64]
-    neighbours: NDArray[np.int64]
+    density: NDArray[np.float64]
     corroborated_on: NDArray[np.float64]
     significant_on: NDArray[np.float64]
     evidence: NDArray[np.float64]
@@ -64,10 +67,9 @@ class Monitor:
         self._engrams = np.zeros(
             0,
             [
-                *((name, np.int64) for name in ("key", "tenant", "neighbours", "witnessed")),
+                *((name, np.int64) for name in ("key", "tenant", "witnessed")),
                 ("witnesses", np.int64, (witnesses,)),  # padded with the anchor itself
-                ("corroborated_on", float),
-                ("significant_on", float),
+                *((name, float) for name in ("density", "corroborated_on", "significant_on")),
                 ("present", bool),
             ],
         )
@@ -112,7 +114,7 @@ class Monitor:
         enough = known["witnessed"][at] == self._wanted
         return Anchors(
             known["key"][at],
-            known["neighbours"][at],
+            known["density"][at],
             np.where(enough, known["corroborated_on"][at], np.inf),
             known["significant_on"][at],
             self._evidence.peak[at],
@@ -138,12 +140,12 @@ class Monitor:
         self._vectors[start:end] = vectors
         known = self._known
         known[start:] = [(each.key, each.tenant, 0, 0, 0, np.inf, np.inf, True) for each in block]
-        near = vectors @ self._vectors[:end].T >= edges(self._tau)[0]
-        near &= np.ascontiguousarray(known["present"])
+        depths = vectors @ self._vectors[:end].T - edges(self._tau)[0]
+        near = (depths >= 0) & np.ascontiguousarray(known["present"])
         for place, each in enumerate(block, start):
             ball = np.flatnonzero(near[place - start, :place])
-            known["neighbours"][ball] += 1
-            known["neighbours"][place] = len(ball)
+            known["density"][ball] += (depth := depths[place - start, ball])
+            known["density"][place] = depth.sum()
             self._bear_witness(place, ball, each.day)
             self._count_witnesses(place, ball)
             known["corroborated_on"][place] = each.day  # unless a later witness completes it

@@ -31,7 +31,7 @@ def fitted_scenario(history: History, fit: Fit | None, given: Scenario) -> Scena
         keys["writes_per_tenant"] = min(keys["writes_per_tenant"], MAX_EVENTS / today / 2)
     if given.timing == "on-join":
         # Long enough for a tenant's texts, and short enough for the history to hold several.
-        window = min(given.window_days, history.today / 8, 2 * keys.get("active_days", np.inf))
+        window = min(given.window_days, history.today / 8, 1.2 * keys.get("active_days", np.inf))
         keys |= {"promotion_delay_days": 0.0, "window_days": float(f"{window:.3g}")}
     scenario = Scenario().replace(tenants=today, **keys)
     wanted = given.tenants if given.tenants > max(today, Scenario().tenants) else 0

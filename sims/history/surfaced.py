@@ -53,7 +53,7 @@ def surfaced(history: History, runs: Sequence[pd.DataFrame]) -> tuple[Surfaced, 
     anchors = pd.concat(runs, ignore_index=True)
     anchors["core_evidence"] = anchors["evidence"] * anchors["in_core"]
     texts = anchors.groupby("text").agg(
-        evidence=("evidence", "sum"), core=("core_evidence", "sum"), near=("neighbours", "max")
+        evidence=("evidence", "sum"), core=("core_evidence", "sum"), near=("density", "max")
     )
     texts = texts.sort_values(["evidence", "near"], ascending=False, kind="stable")
     vectors, tau = history.material.vectors[texts.index], history.material.tau

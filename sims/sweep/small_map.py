@@ -48,10 +48,11 @@ def skew_curve(
     """The map over topic skew alone, the scenario's included. Empty where skew cannot matter."""
     if "topic_skew" in idle_factors(scenario):
         return pd.DataFrame()
+    others = (skew for skew in _SKEWS if not skew or abs(skew - scenario.topic_skew) > 0.2)
     return sweep_grid(
         scenario,
         material,
-        levels={"topic_skew": (*_SKEWS, scenario.topic_skew)},
+        levels={"topic_skew": (*others, scenario.topic_skew)},
         replications=replications,
         seed=seed,
         workers=workers,

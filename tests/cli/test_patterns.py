@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from engramgate import InputError
-from engramgate.sims.patterns import find_patterns, merge_balls
+from engramgate.sims.patterns import find_patterns
 from engramgate.substrate import HashingEmbedder, Substrate
 
 PUBLIC = "network-public"
@@ -80,25 +80,43 @@ def test_what_is_not_public_changes_nothing(tenants, home):
     assert find_patterns(home) == before
 
 
-@pytest.mark.parametrize("kind", ["independent", "four tenants", "copies", "derived"])
+@pytest.mark.parametrize("kind", ["independent", "four tenants", "same words", "served", "derived"])
 def test_only_five_independent_voices_corroborate(tenants, home, kind):
     if kind == "derived":
         (root,) = publish(tenants[:1])
         for agent in tenants[1:]:
             agent.get(root)
         publish(tenants[1:], lambda n: f"{OUTAGE} again{n}", parents=[root])
-    elif kind == "copies":
+    elif kind == "served":
+        (root,) = publish(tenants[:1], lambda n: OUTAGE)
+        for agent in tenants[1:]:
+            agent.get(root)
+        publish(tenants[1:], lambda n: OUTAGE, independent=True)
+    elif kind == "same words":
         publish(tenants, lambda n: OUTAGE)
     else:
         publish(tenants[: 4 if kind == "four tenants" else 5])
     found = find_patterns(home).patterns
     outages = [each for each in found if OUTAGE in each.examples[0].text]
-    assert len(outages) == (kind == "independent")
+    assert len(outages) == (kind in ("independent", "same words"))
 
 
-def test_balls_merge_without_chaining():
-    balls = {2: {1, 2, 3, 4}, 4: {2, 3, 4, 5}, 6: {5, 6, 7, 8}, 9: {7, 8, 9}}
-    assert merge_balls(balls) == {2: {1, 2, 3, 4, 5}, 6: {5, 6, 7, 8, 9}}
+def test_the_same_words_are_a_pattern_even_in_a_store_with_nothing_else(tenants, home):
+    for agent in tenants:
+        agent.write("Login fails with error 503", visibility=PUBLIC)
+    (pattern,) = find_patterns(home).patterns
+    assert (pattern.status, pattern.tenants) == ("corroborated", 8)
+    (pattern,) = find_patterns(home, reference=chatter(99, 200)).patterns
+    assert (pattern.status, pattern.tenants) == ("significant", 8)
+
+
+def test_a_pattern_is_significant_however_late_each_tenant_published_it(tenants, home):
+    for n, agent in enumerate(tenants):
+        agent.write_many(chatter(n, 30), visibility=PUBLIC)
+    for agent in tenants:
+        agent.write(OUTAGE, visibility=PUBLIC)
+    first = find_patterns(home, reference=chatter(99, 1000)).patterns[0]
+    assert (first.status, first.examples[0].text) == ("significant", OUTAGE)
 
 
 def test_a_wrong_path_is_refused_and_not_created(engramgate, home):

@@ -13,6 +13,7 @@ from engramgate.reports import study_wording
 from engramgate.reports.study_files import write_study
 from engramgate.sims.sweep import small_map
 
+HEAD = "tenant,time,text\n"
 MARKUP = '</title><img src="pixel.png"><script>alert(1)</script>[red]$x$'
 
 
@@ -25,7 +26,7 @@ def study():
 def with_passages(study, tenants):
     thresholds = study.thresholds.copy()
     thresholds.loc[thresholds.threshold == "significant.first", "tenants"] = tenants
-    return replace(study, thresholds=thresholds)
+    return replace(study, thresholds=thresholds.assign(day=thresholds.tenants.astype(float)))
 
 
 @pytest.mark.long
@@ -47,8 +48,15 @@ def test_the_files_the_page_and_the_terminal_agree(engramgate, tmp_path, open_pa
     assert "synthetic" in answer
     assert answer in run.stdout
     drawn = page.evaluate("[...document.images].map(image => image.naturalWidth > 0)")
-    assert drawn == [True] * 5
-    assert all("Light store" in text for text in page.locator("figcaption").all_inner_texts())
+    assert drawn == [True] * 6
+    captions = page.locator("figcaption").all_inner_texts()
+    assert all("Light store" in text and "Assumes that" in text for text in captions)
+    (share,) = (
+        row["carry_over"]
+        for row in summary["break_even"]
+        if (row["tenants"], row["own_engrams"]) == (100, 3)
+    )
+    assert f"{share:.0%} if it has 3 engrams" in page.inner_text(".verdict")
     assert set(pd.read_csv(out / "map.csv").runs) == {1}
     assert "1 replication a cell" in page.inner_text("#map")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
@@ -69,7 +77,7 @@ def test_censoring_is_said_in_words(study, tenants, words):
 
 def test_a_corpus_name_stays_text(study, tmp_path, open_page):
     material = replace(study.material, name=MARKUP, synthetic=False)
-    write_study(replace(study, material=material), pd.DataFrame(), tmp_path)
+    write_study(replace(study, material=material), pd.DataFrame(), pd.DataFrame(), tmp_path)
     page, requests = open_page(tmp_path / "report.html")
     assert MARKUP in page.inner_text(".verdict")
     assert "synthetic" not in page.inner_text("main")
@@ -82,7 +90,8 @@ def test_a_corpus_name_stays_text(study, tmp_path, open_page):
 def test_a_failed_substrate_run_exits_1(study, tmp_path, monkeypatch, fault, words):
     broken = replace(study, substrate=replace(study.substrate, **fault))
     monkeypatch.setattr(sims, "simulate", lambda *_, **__: broken)
-    monkeypatch.setattr(small_map, "small_map", lambda *_, **__: pd.DataFrame())
+    for name in ("small_map", "skew_curve"):
+        monkeypatch.setattr(small_map, name, lambda *_, **__: pd.DataFrame())
     run = CliRunner().invoke(_app, ["simulate", "--workers", "1", "--out", str(tmp_path)])
     assert run.exit_code == 1
     assert words in run.stdout
@@ -96,6 +105,12 @@ def test_a_failed_substrate_run_exits_1(study, tmp_path, monkeypatch, fault, wor
         ("c.csv", "text\nhello", ["--corpus", "c.csv"], "no labels"),
         ("c.csv", "text,label\nhello,a", ["--corpus", "c.csv"], "too few texts"),
         ("c.csv", "", ["--label-column", "Topic"], "--corpus"),
+        ("c.csv", "", ["--reference", "c.csv"], "--reference needs --history"),
+        ("c.csv", "", ["--history", "c.csv", "--corpus", "c.csv"], "does not go with --history"),
+        ("c.csv", HEAD + "a,2026-01-01,x\na,2026-01-02,y", ["--history", "c.csv"], "one tenant"),
+        ("c.csv", HEAD + "a,2026-01-01,x\nb,2026-01-01,y", ["--history", "c.csv"], "same time"),
+        ("c.csv", HEAD + "a,1900-01-01,x\nb,2026-01-01,y", ["--history", "c.csv"], "126 years"),
+        ("fitted.toml", "opt_in = 1", ["--history", "c.csv"], "not written by engramgate"),
         ("lift.csv", "mine,too", [], "not written by engramgate"),
     ],
 )

@@ -31,6 +31,16 @@ def test_a_log_gets_one_line_for_each_part():
     assert console.file.getvalue().split() == ["running", "a", "running", "b"]
 
 
+def test_a_log_follows_a_long_part_by_tenths():
+    console = Console(file=io.StringIO())
+    with terminal.progress(console) as advance:
+        for done in range(0, 5001, 250):
+            advance("embedding", done, 5000)
+    first, *others = console.file.getvalue().splitlines()
+    assert first == "running embedding"
+    assert others == [f"embedding: {done:,} of 5,000" for done in range(500, 5001, 500)]
+
+
 def test_a_terminal_gets_a_bar():
     console = Console(file=io.StringIO(), force_terminal=True, force_interactive=True)
     with terminal.progress(console) as advance:

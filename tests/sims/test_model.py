@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from engramgate.sims import Scenario, load_material
+from engramgate.sims import Scenario
 from engramgate.sims.model.memory import LightMemory
-from engramgate.sims.model.network import run_model
+from engramgate.sims.model.network import Extensions, run_model
 from engramgate.sims.model.substrate_memory import SubstrateMemory
 from engramgate.sims.model.world import World
 from engramgate.sims.statistics import expected_labels, median_threshold
@@ -27,11 +27,6 @@ BUSY = Scenario().replace(
     colluders=5,
     colluders_from=10,
 )
-
-
-@pytest.fixture(scope="module")
-def material():
-    return load_material()
 
 
 def runs(scenario, material, count):
@@ -70,8 +65,9 @@ def test_the_model_matches_the_closed_form(material):
         NULL,
         NULL.replace(concentration=0.5, share_rate=0.4),
         BUSY.replace(colluders=0, topic_skew=0),
+        NULL.replace(tenants=60, opt_in=1, share_rate=1, size_spread=1, timing="continuous"),
     ],
-    ids=["plain", "bursty", "derived"],
+    ids=["plain", "bursty", "derived", "all shared"],
 )
 def test_a_null_world_seldom_alarms(material, scenario):
     found = runs(scenario, material, 40)
@@ -85,7 +81,7 @@ def test_a_reference_that_lacks_half_the_topics_does_alarm(material):
         World(NULL.replace(tenants=400, opt_in=1), material, 0, number) for number in range(3)
     ]
     for world in worlds:
-        world.reference_rows = np.concatenate(world.reference[::2])
+        world.ordinary = material.vectors[np.concatenate(world.reference[::2])]
     assert sum(alarm is not None for alarm in alarms(map(run_model, worlds))) >= 2
 
 
@@ -97,6 +93,41 @@ def test_a_planted_pattern_is_found_and_sooner_as_more_tenants_have_it(material)
     ]
     assert medians[0] is None
     assert medians[1] > medians[2]
+
+
+@pytest.mark.long
+def test_more_sharing_makes_a_pattern_no_harder_to_see(material):
+    network = QUIET.replace(tenants=40, opt_in=1, writes_per_tenant=100)
+    medians = []
+    for share_rate in (0.03, 0.1, 1):
+        worlds = (World(network.replace(share_rate=share_rate), material, 0, n) for n in range(9))
+        found = alarms(run_model(world, stop_early=True) for world in worlds)
+        medians.append(median_threshold(found)["median"])
+    assert None not in found
+    assert medians[0] > medians[1] > medians[2]
+
+
+def test_alpha_and_witnesses_move_their_thresholds(material):
+    usual, strict = (
+        runs(QUIET.replace(tenants=80, opt_in=1, **keys), material, 1)[0].thresholds
+        for keys in ({}, {"alpha": 1e-6, "witnesses": 12})
+    )
+    assert strict["significant.first"] > usual["significant.first"]
+    assert strict["corroborated.first"] > usual["corroborated.first"]
+
+
+def test_the_same_words_count_unless_the_tenant_was_served_them(material):
+    def repeat(network):
+        for number in range(6):
+            yield network.until(float(world.arrival_days[number]) + 1e-6)
+            if served:
+                network._search(network.tenants[number], 0)
+            network.write(network.tenants[number], [0], share=True)
+
+    world = World(NULL.replace(tenants=6, opt_in=1, writes_per_tenant=0), material, 0, 0)
+    for served in (False, True):
+        curve = run_model(world, None, Extensions([repeat])).curve
+        assert (curve["public"][-1], curve["corroborated_balls"][-1]) == (6, 0 if served else 6)
 
 
 def test_five_colluders_trip_both_detectors(material):

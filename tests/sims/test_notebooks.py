@@ -12,6 +12,11 @@ EXPECTED = {
     "1-when-patterns-surface": (3, "len(null) == 3 and passed.any(axis=None)"),
     "2-what-moves-the-threshold": (2, "len(cells) == 12 and len(line) == len(VALUES)"),
     "3-architectures-and-collusion": (2, "alarms.fooled.iloc[0] < 0.5 < alarms.fooled.iloc[-1]"),
+    "4-your-own-process-and-detector": (1, "alarmed.loc['significant'].tolist() == [1, 0]"),
+    "5-replay-a-history": (
+        1,
+        "patterns.status[0] == 'significant' and '503' in patterns.examples[0][0]",
+    ),
 }
 NOTEBOOKS = pytest.mark.parametrize("path", sorted(FOLDER.glob("*.ipynb")), ids=lambda p: p.stem)
 

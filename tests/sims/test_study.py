@@ -32,6 +32,8 @@ def test_a_scenario_as_people_type_it(tmp_path):
         ("[scenario]\ntenants = 3", "no key 'scenario'"),
         ("opt_in = 30", "opt_in cannot be 30"),
         ("opt_in = nan", "opt_in cannot be nan"),
+        ("alpha = 0", "alpha cannot be 0"),
+        ("witnesses = 1", "witnesses cannot be 1"),
         ("tenants = true", "tenants cannot be True"),
         ("concentration = 0", "concentration cannot be 0"),
         ('timing = "daily"', '"on-join" or "continuous"'),
@@ -77,3 +79,50 @@ def test_texts_are_embedded_once_and_a_torn_cache_is_made_again(tmp_path, monkey
     next(tmp_path.iterdir()).write_bytes(b"\x93NUMPY")
     assert np.array_equal(first, embed("a longer text", "short")) and len(calls) == 2
     assert np.array_equal(first[::-1], embed("short", "a longer text"))
+
+
+SMALL = Scenario(tenants=12, opt_in=1, writes_per_tenant=4, share_rate=0.5, topic_skew=0)
+
+
+def test_the_real_substrate_makes_citations_where_nothing_is_derived():
+    real = simulate(SMALL, replications=1, workers=1).substrate
+    assert real.citations > 0 and real.is_sound
+
+
+class ThirdEngram:
+    def __init__(self, tau, reference):
+        assert 0 < tau < 1 and reference.shape == (3000, 384)
+        self.seen = {}
+
+    def add(self, sightings):
+        self.seen |= {each.key: each.text for each in sightings}
+
+    def remove(self, keys):
+        for key in keys:
+            del self.seen[key]
+
+    def alarms(self):
+        return list(self.seen)[2:]
+
+
+def test_a_process_and_a_detector_of_ones_own():
+    def fad(network):
+        while len(network.tenants) < 6:
+            yield network.env.timeout(0.001)
+        for tenant in network.tenants:
+            network.write(tenant, network.texts_on("topic 07")[:1], share=True)
+        while len(network.tenants) < 9:
+            yield network.env.timeout(0.001)
+        for tenant in network.tenants[:5]:
+            network.leave(tenant, withdraw=True)
+
+    quiet = SMALL.replace(share_rate=0, searches_per_tenant=0)
+    own = {"processes": [fad], "detectors": {"third": ThirdEngram}}
+    study = simulate(quiet, replications=1, workers=1, **own)
+    assert study.curves["third"].tolist() == [0] * 5 + [4] * 3 + [0] * 4
+    summary = study.summary()
+    assert summary["detectors"]["third"]["first"]["median"] == 6
+    assert summary["significant"]["first"]["median"] == 6
+    assert study.substrate.thresholds["third.first"] == 6
+    with pytest.raises(InputError, match="cannot be named 'public'"):
+        simulate(quiet, detectors={"public": ThirdEngram})

@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 
 from engramgate import InputError
-from engramgate.sims.material import load_material
 from engramgate.sims.model.network import run_model
 from engramgate.sims.model.world import World
 from engramgate.sims.scenario import Scenario
@@ -21,11 +20,6 @@ BASE = Scenario(
 LEVELS = {"opt_in": [0.3, 1], "share_rate": [0.3], "topic_skew": [1.5], "arrival_rate": [1]}
 
 pytestmark = pytest.mark.long
-
-
-@pytest.fixture(scope="module")
-def material():
-    return load_material()
 
 
 def small(material, scenario=BASE, **options):

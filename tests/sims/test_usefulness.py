@@ -4,19 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from engramgate.sims.material import load_material
 from engramgate.sims.model.network import run_model
 from engramgate.sims.model.trace import Engram
 from engramgate.sims.model.world import World
 from engramgate.sims.scenario import Scenario
 from engramgate.sims.usefulness import architectures
+from engramgate.sims.usefulness import lift as lift_module
 from engramgate.sims.usefulness.architectures import compare_architectures
-from engramgate.sims.usefulness.lift import measure_lift
-
-
-@pytest.fixture(scope="module")
-def material():
-    return load_material()
+from engramgate.sims.usefulness.lift import break_even, measure_lift
 
 
 def grown(material, **changes):
@@ -40,6 +35,30 @@ def test_sharing_helps_newcomers_most_and_can_hurt(material):
     assert points[100, 10, 1.0] > points[100, 10, 0.5] > points[100, 10, 0.0]
     assert points[100, 10, 0.0] < 0 == points[100, 0, 0.0]
     assert (table.groupby("own_engrams").own_accuracy.nunique() == 1).all()
+
+
+@pytest.mark.long
+def test_lift_is_zero_at_the_break_even_share(material, monkeypatch):
+    monkeypatch.setattr("engramgate.sims.model.world.NEWCOMERS", 100)
+    runs = [run_model(World(Scenario(tenants=30), material, 0, n)) for n in range(6)]
+
+    def table():
+        rows = (pd.DataFrame(measure_lift(run)).assign(replication=n) for n, run in enumerate(runs))
+        return pd.concat(rows).query("tenants == 30")
+
+    nothing, three, ten, *_ = break_even(table())
+    assert nothing["carry_over"] == 0 < three["carry_over"] < ten["carry_over"] < 1
+    assert ten["low"] < ten["carry_over"] < ten["high"]
+    share = three["carry_over"]
+    monkeypatch.setattr(lift_module, "CARRY_OVER", (share - 0.2, share, share + 0.2))
+    below, at, above = table().query("own_engrams == 3").groupby("carry_over").points.mean()
+    assert below < -2 < at < 2 < above
+
+
+def test_no_share_is_enough_where_sharing_never_gains():
+    columns = ["replication", "tenants", "own_engrams", "carry_over", "points"]
+    rows = [(0, 10, 3, 1.0, -1), (0, 10, 3, 0.0, -9)]
+    assert break_even(pd.DataFrame(rows, columns=columns))[0]["carry_over"] is None
 
 
 def test_the_arms_are_paired_across_scenarios_and_see_only_the_past(material):
