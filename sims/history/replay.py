@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import joblib
 import msgspec
 import numpy as np
 import pandas as pd
@@ -42,6 +43,7 @@ OPT_INS = (0.1, 0.3, 0.6, 1.0)
 SIDE_REPLICATIONS = 7
 MOST_PUBLIC = 30_000
 _PROJECTED_PUBLIC = 6000
+_TEXTS_IN_MEMORY = 200_000  # over all workers, as each holds the whole history
 _MATCHES = ["replication", "tenants", "own_engrams", "own_matched", "shared_matched"]
 
 
@@ -133,6 +135,7 @@ def replay(
     The history itself says who writes what and when. The other arguments are those of `simulate`.
     """
     check_sizes(replications, workers)
+    workers = workers or min(joblib.cpu_count(), max(2, _TEXTS_IN_MEMORY // len(history.days)))
     given, extensions = (scenario or Scenario()).replace(), Extensions(processes, detectors or {})
     estimated, today = fit(history) if can_fit(history) else None, len(history.names)
     scenario = fitted.fitted_scenario(history, estimated, given)

@@ -35,8 +35,10 @@ def measure(name, *arguments):
 
 
 corpus, folder = sys.argv[1], Path(sys.argv[2] if sys.argv[2:] else tempfile.mkdtemp())
-scenario = Scenario(tenants=TENANTS, timing="continuous", writes_per_tenant=110, size_spread=1)
+# The last few to arrive have not written yet.
+scenario = Scenario(tenants=TENANTS + 20, timing="continuous", writes_per_tenant=115, size_spread=1)
 rows = draw_history(scenario, load_material(corpus)).drop(columns="label")
+rows = rows[rows["tenant"].isin(rows["tenant"].unique()[:TENANTS])]
 is_first = ~rows.duplicated("tenant")
 rows = rows.drop(rows[~is_first].sample(len(rows) - TEXTS, random_state=0).index)
 rows["text"] += [f" (case {number})" for number in range(TEXTS)]  # no two alike, as in real life
