@@ -198,7 +198,7 @@ def estimate_rows(replay: Replay) -> list[tuple[str, str, str, str]]:
     ]
 
 
-def check_rows(replay: Replay) -> list[tuple[str, str, str, str, str]]:
+def check_rows(replay: Replay) -> list[tuple[str, str, str, str]]:
     def shown(row: Mapping[str, Any], column: str) -> str:
         if row["measure"] == "day":
             return replay.history.date(row[column])
@@ -209,8 +209,7 @@ def check_rows(replay: Replay) -> list[tuple[str, str, str, str, str]]:
             _MEASURES[row["measure"]],
             shown(row, "predicted"),
             f"{shown(row, 'low')} to {shown(row, 'high')}",
-            shown(row, "observed"),
-            "yes" if row["within"] else "no",
+            shown(row, "observed") + " (missed)" * (not row["within"]),
         )
         for row in records(replay.check)
     ]

@@ -22,6 +22,8 @@ HNSW = {
 }
 # Others may be waiting for a search, so one search sends no more than this.
 _MOVES_A_SEARCH = 3000
+# Chroma cuts a tie anywhere. It is asked for a few more, and if they all tie, for many more.
+_SPARE_RESULTS = (3, 100)
 
 
 class Collection(Protocol):
@@ -86,10 +88,14 @@ class Mirror:
         return found
 
     def _ask(self, audience: Audience, mark: Mark, query: Vectors, wanted: int) -> Scored:
-        answer = self._collection.query(
-            query_embeddings=query[None], n_results=wanted, include=["distances"]
-        )
-        far = dict(zip(answer["ids"][0], answer["distances"][0], strict=True))
+        for spare in _SPARE_RESULTS:
+            asked = min(wanted + spare, mark.size, self._batch)
+            answer = self._collection.query(
+                query_embeddings=query[None], n_results=asked, include=["distances"]
+            )
+            far = dict(zip(answer["ids"][0], answer["distances"][0], strict=True))
+            if len(far) < wanted + spare or len(set(answer["distances"][0][wanted - 1 :])) > 1:
+                break
         rows = audiences.members_among(self._db, audience.row, far, mark.change)
         return [(1 - far[engram], row) for engram, row in rows]
 

@@ -70,6 +70,15 @@ def test_a_search_is_the_true_top_k_through_any_changes(tmp_path, exact_limit, d
         assert not any(any(c["documents"]) or any(c["metadatas"]) for c in collections)
 
 
+@pytest.mark.parametrize("copies", [5, 30])
+def test_a_tie_in_chroma_goes_to_the_older_engram(tmp_path, copies):
+    with Substrate(tmp_path, embedder=HashingEmbedder(64), exact_limit=0) as store:
+        agent = store.create_tenant("a")
+        agent.write_many([f"note {n}" for n in range(20)])
+        same = [each.id for each in agent.write_many(["login fails"] * copies)]
+        assert [hit.id for hit in agent.search("login fails", 3)] == same[:3]
+
+
 def delete(index, stale):
     shutil.rmtree(index)
 
