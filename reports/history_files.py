@@ -14,6 +14,7 @@ from engramgate.reports.pages import render
 from engramgate.reports.tables import as_csv
 from engramgate.sims import Replay, Scenario
 from engramgate.sims.history.fit import CONFIDENCE
+from engramgate.sims.history.fitted import runnable
 from engramgate.sims.history.surfaced import Surfaced
 
 SCENARIO = "fitted.toml"
@@ -45,12 +46,12 @@ def _scenario(replay: Replay) -> str:
     history = replay.history
     intervals = {key: span for _, key, _, span in wording.estimate_rows(replay)}
     lines = [
-        f"# Estimated by engramgate from {len(history.names):,} tenants, up to "
+        f"# Written by engramgate for {len(history.names):,} tenants, up to "
         f"{history.date(history.today)}.",
-        "# The keys with an interval are estimates. `tenants` is how far to project.",
+        "# Only the keys with an interval are estimates. `tenants` is how far to project.",
     ]
     chosen = ("format_version", "tenants", "opt_in", "share_rate")
-    for key, value in msgspec.structs.asdict(replay.scenario).items():
+    for key, value in msgspec.structs.asdict(runnable(replay.scenario)).items():
         if key in intervals:
             lines.append(f"{key} = {value!r}  # {CONFIDENCE:.0%} interval: {intervals[key]}")
         elif key in chosen or value != getattr(Scenario(), key):

@@ -7,10 +7,12 @@ from engramgate.reports import study_wording as study
 from engramgate.reports.wording import counted
 from engramgate.sims import Replay
 from engramgate.sims.history import fit
+from engramgate.sims.history.check import MIN_RUNS
 from engramgate.sims.history.replay import MOST_PUBLIC
 from engramgate.sims.history.topics import LABELLED_SHARE, MAX_LABELS
 from engramgate.sims.replications import records
 
+_CHARACTERS = 120
 ESTIMATES = {
     "arrival_rate": "New tenants a day",
     "writes_per_tenant": "Texts that a tenant writes in all",
@@ -32,7 +34,7 @@ def answer(replay: Replay) -> str:
     history, scenario = replay.history, replay.scenario
     given, found = f"If {assumptions(replay)}", study.estimate(replay, "significant.first")
     if not history.reference:
-        return "This history is too short to test for patterns: it needs a reference."
+        return "Nothing can be tested for significance: this history needs a reference."
     if found["median"] is None:
         beyond = scenario.tenants > len(history.names)
         return (
@@ -45,17 +47,30 @@ def answer(replay: Replay) -> str:
     return f"{given}, the first significant pattern {verb} at {at}, around {_date(replay, found)}."
 
 
+def projected(replay: Replay) -> str:
+    if not (text := replay.projected_text):
+        return ""
+    return (
+        "That assumes that new tenants go on writing what recent ones did, a past incident "
+        f'included. The pattern is around "{quoted(text)}".'
+    )
+
+
+def quoted(text: str) -> str:
+    return text[:_CHARACTERS] + "..." * (len(text) > _CHARACTERS)
+
+
 def assumptions(replay: Replay) -> str:
     return f"{study.sharing(replay.scenario)} of what they write"
 
 
 def corroborated(replay: Replay) -> str:
     found = study.estimate(replay, "corroborated.first")
-    voices = f"{replay.scenario.witnesses} tenants"
+    shared = f"shared by {replay.scenario.witnesses} tenants"
     if found["median"] is None:
-        return f"No topic is shared by {voices} by {replay.scenario.tenants:,} tenants."
+        return f"No topic is {shared}, even once you have {replay.scenario.tenants:,}."
     return (
-        f"A topic is first shared by {voices} at {found['median']:,g} tenants, around "
+        f"A topic is first {shared} once you have {found['median']:,g}, around "
         f"{_date(replay, found)}{' (projected)' * _is_projected(replay, found)}. That is "
         "corroboration, which also happens with nothing new to find."
     )
@@ -73,7 +88,10 @@ def opt_in(replay: Replay) -> str:
             f"The lowest opt-in tried that gives a significant pattern by today is "
             f"{enough[0]['opt_in']:.0%}, at {enough[0]['median']:,g} tenants."
         )
-    none = f"No opt-in tried, up to {rows[-1]['opt_in']:.0%}, gives one by today at that share."
+    none = (
+        f"While sharers publish {replay.scenario.share_rate * 100:g}% of their texts, no opt-in "
+        f"tried, up to {rows[-1]['opt_in']:.0%}, gives a significant pattern by today."
+    )
     if everything:
         return (
             f"{none} Had everyone shared everything, one would have surfaced at "
@@ -84,7 +102,10 @@ def opt_in(replay: Replay) -> str:
 
 def gain(replay: Replay) -> str:
     if replay.history.labelled:
-        return study.pays(replay)
+        return study.pays(replay) or (
+            "Too few tenants wrote enough texts to measure when sharing pays a newcomer that has "
+            "some of its own."
+        )
     own, alone, shared = match_rows(replay)[:3][-1]
     return (
         f"Today a newcomer with {own} texts of its own finds a close match for {alone} of its next "
@@ -131,23 +152,38 @@ def reference(replay: Replay) -> str:
 
 def cautions(replay: Replay) -> list[str]:
     history, lines = replay.history, []
+    last_arrival, growing = history.date(history.arrivals[-1]), replay.fit and replay.fit.growing
     if replay.fit is None:
         lines.append(
-            f"Nothing is estimated or projected: that takes {fit.MIN_TENANTS} tenants that arrive "
-            f"at different times, and {fit.MIN_TEXTS} texts."
+            f"Nothing is estimated or projected: that takes {fit.MIN_TENANTS} tenants and "
+            f"{fit.MIN_TEXTS} texts."
         )
+    elif not replay.fit.growing:
+        lines.append(f"Nothing is projected: no tenant has arrived since {last_arrival}.")
     elif replay.check.empty:
-        lines.append("The projection is unchecked: there are too few tenants or replications.")
+        lines.append(
+            f"The projection is unchecked: that takes {MIN_RUNS} replications, and a first half "
+            f"with {fit.MIN_TENANTS} tenants, {fit.MIN_TEXTS} texts and steady arrivals."
+        )
     elif missed := int((~replay.check["within"]).sum()):
         lines.append(
             f"Take the projection with care: fitted on the first half of the tenants, it missed "
             f"{missed} of {len(replay.check)} figures of the second."
         )
-    quiet = history.today - history.arrivals[-1]
-    if replay.fit and quiet * replay.scenario.arrival_rate > 10:
+    if growing and replay.scenario.tenants < replay.wanted_tenants:
         lines.append(
-            f"No tenant has arrived since {history.date(history.arrivals[-1])}. Projected dates "
-            "assume that they start again at the earlier rate."
+            f"The run stops at {replay.scenario.tenants:,} tenants, short of "
+            f"{replay.wanted_tenants:,}, as a longer projection would hold too many texts."
+        )
+    if growing and (history.today - history.arrivals[-1]) * replay.scenario.arrival_rate > 10:
+        lines.append(
+            f"No tenant has arrived since {last_arrival}. Projected dates assume that they start "
+            "again at the earlier rate."
+        )
+    if history.guessed_labels:
+        lines.append(
+            f"A model chose the label of {counted(history.guessed_labels, 'text')} that had none, "
+            "by the nearest topic. That flatters accuracy."
         )
     if history.ignored_labels:
         lines.append(
@@ -179,6 +215,15 @@ def opt_in_rows(replay: Replay) -> list[tuple[str, str, str, str, str]]:
     return rows
 
 
+def pace(replay: Replay) -> str:
+    assert replay.fit
+    days = counted(round(replay.scenario.active_days), "day")
+    if replay.fit.lasting:
+        return f"Your tenants are not seen to stop writing, so each is taken to go on for {days}."
+    within_a_day = replay.scenario.active_days < 1
+    return f"A tenant writes for {'less than a day' if within_a_day else f'about {days}'}."
+
+
 def left_out(replay: Replay) -> str:
     if replay.patterns_if_all_shared is not None:
         return ""
@@ -191,7 +236,7 @@ def estimate_rows(replay: Replay) -> list[tuple[str, str, str, str]]:
         (
             ESTIMATES[key],
             key,
-            _figure(value),
+            _figure(value) if value < 1e6 else "no difference seen",
             f"{_figure(low)} " + ("or more" if high is None else f"to {_figure(high)}"),
         )
         for key, (value, low, high) in estimates.items()

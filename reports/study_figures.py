@@ -13,7 +13,7 @@ from engramgate.reports.figures import BLUE, GREEN, INK, ORANGE, QUIET, drawing
 from engramgate.reports.study_wording import THRESHOLDS, Result
 from engramgate.sims import Replay, Study
 
-__all__ = ["architectures_figure", "lift_figure", "patterns_figure", "spread_figure"]
+__all__ = ["architectures_figure", "lift_figure", "patterns_figure", "skew_figure", "spread_figure"]
 
 _MARKED_TENANTS = 100
 

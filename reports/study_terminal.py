@@ -14,7 +14,6 @@ from engramgate.reports.wording import counted
 from engramgate.sims import Replay, Study
 
 _PATTERNS = 5
-_CHARACTERS = 120
 
 
 def show_study(console: Console, study: Study, folder: str) -> None:
@@ -28,12 +27,16 @@ def show_study(console: Console, study: Study, folder: str) -> None:
 
 
 def show_replay(console: Console, replay: Replay, folder: str) -> None:
-    _open(console, tell.answer(replay), [tell.opt_in(replay), tell.gain(replay)])
+    _open(
+        console,
+        tell.answer(replay),
+        [tell.projected(replay), tell.opt_in(replay), tell.gain(replay)],
+    )
     console.print()
     for pattern in replay.patterns[:_PATTERNS]:
-        text = pattern.examples[0][:_CHARACTERS] + "..." * (len(pattern.examples[0]) > _CHARACTERS)
-        who = counted(len(pattern.tenants), "tenant")
-        _lines(console, [f'{pattern.status}, {who}, by {pattern.surfaced_on}: "{text}"'])
+        when = f"{pattern.status} by {pattern.surfaced_on}"
+        who = f"written by {counted(len(pattern.tenants), 'tenant')} in all"
+        _lines(console, [f'{when}, {who}: "{tell.quoted(pattern.examples[0])}"'])
     if more := len(replay.patterns[_PATTERNS:]):
         console.print(f"and {more} more in the report")
     console.print(end="\n" * bool(replay.patterns))

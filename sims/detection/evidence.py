@@ -3,7 +3,7 @@
 A tenant's vote is the share x of its engrams that lie in a ball, and chance explains a share b. A
 bet with stake s multiplies the evidence by 1 - s + s x / b. Under chance that averages at most 1,
 however one tenant's engrams depend on each other. Its logarithm is concave in x, so a tenant that
-shows more of its engrams adds more evidence on average, and never less.
+shows a larger sample of its engrams adds more evidence on average, and never less.
 """
 
 from typing import Any, TypeVar
@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from engramgate.sims.detection.reference import Chances
 
 _STAKES = np.array([0.02, 0.05, 0.12, 0.3, 0.6, 0.9])
-_MOST_PER_VOTE = 32  # so that one or two tenants cannot sound an alarm
 _BALL_AND_CORE = np.array([0.8, 0.2])
 
 Array = TypeVar("Array", bound=NDArray[Any])
@@ -25,6 +24,7 @@ class Evidence:
 
     def __init__(self, alpha: float) -> None:
         self._alpha, self._added, self._tested = alpha, 0, 0
+        self.least_chance = 0.0
         self._chances = np.zeros((0, 2))
         self._levels = np.zeros(0)
         self._votes = np.zeros(0, np.int64)
@@ -46,8 +46,11 @@ class Evidence:
         """One tenant's shares of these anchors' balls and cores. Returns those that now alarm."""
         self._votes[anchors] += 1
         hit = (shares[:, 0] > 0) & ~np.isnan(self._chances[anchors, 0])
-        anchors, ratios = anchors[hit], shares[hit] / self._chances[anchors[hit]]
-        won = np.minimum(1 - _STAKES + _STAKES * ratios[:, :, None], _MOST_PER_VOTE)
+        anchors = anchors[hit]
+        ratios = shares[hit] / np.maximum(self._chances[anchors], self.least_chance)
+        # Two votes never reach the level and three can, however many anchors came before.
+        most = np.sqrt(self._levels[anchors, None, None] / 2)
+        won = np.minimum(1 - _STAKES + _STAKES * ratios[:, :, None], most)
         self._gains[anchors] += np.log(won / (1 - _STAKES))
         logs = self._gains[anchors] + self._votes[anchors, None, None] * np.log1p(-_STAKES)
         parts = np.exp(np.minimum(logs, 600)).mean(axis=2) * _BALL_AND_CORE

@@ -101,6 +101,10 @@ class Monitor:
             del self._windows[tenant]
             self._vote(tenant, np.array(window.places), min(day, window.ends))
 
+    def explain(self, share: float) -> None:
+        """In all later votes, chance explains at least this share of any ball."""
+        self._evidence.least_chance = share
+
     def corroborated(self) -> NDArray[np.int64]:
         """A row of keys for each such anchor: its own, then the first of each other witness."""
         known = self._known

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import betaincinv
+from scipy.special import betaincinv, ndtri
 
 from engramgate.errors import InputError
 from engramgate.sims.detection.balls import BLOCK, inside
@@ -27,6 +27,11 @@ def check_size(texts: Iterable[str]) -> None:
         )
 
 
+def least_chance(texts: int) -> float:
+    """The share that so many texts cannot rule out, for a ball that holds none of them."""
+    return float(betaincinv(1, texts, _CONFIDENCE))
+
+
 class Reference:
     """With `owners`, one tenant's texts count for less than as many independent ones."""
 
@@ -34,21 +39,32 @@ class Reference:
         self, vectors: Vectors, tau: float, owners: NDArray[np.int64] | None = None
     ) -> None:
         self.vectors, self._tau = vectors, tau
-        self._weights = np.ones((2, len(vectors)), np.float32)
+        # For the ball and the core, what a text adds to the count, to the mean of the tenants'
+        # shares, and to that mean's variance.
+        self._weights = np.zeros((2, len(vectors), 3), np.float32)
+        self._weights[..., 0] = 1
         if owners is not None:
-            colleagues = np.bincount(owners)[owners] - 1
-            self._weights /= 1 + colleagues * self._burstiness(owners)[:, None]
+            sizes = np.bincount(owners)
+            burst = 1 + (sizes[owners] - 1) * self._burstiness(owners)[:, None]
+            part = 1 / (sizes[owners] * np.count_nonzero(sizes))
+            self._weights[:] = np.stack(np.broadcast_arrays(1 / burst, part, part**2 * burst), -1)
 
     def chances(self, anchors: Vectors) -> Chances:
-        """A one-sided Clopper-Pearson bound, on a count raised by the margin."""
-        counts = np.zeros((len(anchors), 2))
+        """A one-sided Clopper-Pearson bound, on a count raised by the margin.
+
+        A small tenant votes like a large one, so the bound also covers the mean tenant's share.
+        """
+        sums = np.zeros((len(anchors), 2, 3))
         for start in range(0, len(anchors), BLOCK):
             found = inside(anchors[start : start + BLOCK], self.vectors, self._tau)
             for size in range(2):
-                counts[start : start + BLOCK, size] = found[size] @ self._weights[size]
-        total = self._weights.sum(axis=1, dtype=float)
+                sums[start : start + BLOCK, size] = found[size] @ self._weights[size]
+        counts, means, variances = np.moveaxis(sums, -1, 0)
+        total = self._weights[..., 0].sum(axis=1, dtype=float)
         counts = np.minimum(_MARGIN * counts, total)
-        return np.asarray(betaincinv(counts + 1, np.maximum(total - counts, 1e-9), _CONFIDENCE))
+        by_text = betaincinv(counts + 1, np.maximum(total - counts, 1e-9), _CONFIDENCE)
+        by_tenant = _MARGIN * means + ndtri(_CONFIDENCE) * np.sqrt(variances)
+        return np.asarray(np.clip(by_tenant, by_text, 1))
 
     def _burstiness(self, owners: NDArray[np.int64]) -> NDArray[np.float64]:
         """For balls and cores, the correlation between two texts of one tenant lying in one."""

@@ -24,7 +24,7 @@ def first_half(whole: Setting) -> Setting | None:
     half = history.until(history.arrivals[(len(history.names) - 1) // 2])
     if not can_fit(half) or len(half.names) == len(history.names):
         return None
-    return replace(whole, history=half, fit=fit(half))
+    return replace(whole, history=half, fit=found) if (found := fit(half)).growing else None
 
 
 def detected(run: Run, tenants: int) -> Measures:

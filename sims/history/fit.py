@@ -10,7 +10,7 @@ from scipy.optimize import brentq
 from scipy.special import gammaincinv, ndtri
 
 from engramgate.sims.history.record import History
-from engramgate.sims.history.topics import Counts, likeness, likeness_without_topics, tally
+from engramgate.sims.history.topics import Counts, blur, likeness, likeness_without_topics, tally
 
 MIN_TENANTS = 10
 MIN_TEXTS = 100
@@ -25,6 +25,7 @@ _SIZED_TENANTS = 1000
 # Found topics are not the true ones. Joining two that are alike adds most where there is no skew.
 _SKEW_ALLOWANCE = 0.15
 _FLAT_ALLOWANCE = 0.25
+_BLUR_ALLOWANCE = 0.6
 
 Numbers = NDArray[np.float64]
 
@@ -45,10 +46,14 @@ class Fit:
     active_days: float
     lasting: bool
 
+    @property
+    def growing(self) -> bool:
+        return bool(self.estimates["arrival_rate"].value)
+
 
 def can_fit(history: History) -> bool:
     enough = len(history.names) >= MIN_TENANTS and len(history.days) >= MIN_TEXTS
-    return enough and bool(history.arrivals[-1])
+    return enough and bool(history.today)
 
 
 def fit(history: History) -> Fit:
@@ -62,13 +67,15 @@ def fit(history: History) -> Fit:
     counted = sizes - (seen < 1)
     spread = _size_spread(counted, seen)
     writes = _mean_size(counted, seen, spread.value)
-    counts = tally(history.tenants, history.material.labels[history.texts])
-    alike = _likeness(history, counts)
+    topics, vectors = history.material.labels, history.material.vectors
+    counts = tally(history.tenants, topics[history.texts])
+    blurred = None if history.labelled else blur(topics, history.texts, vectors)
+    alike = _likeness(history, counts, blurred)
     estimates = {
-        "arrival_rate": _arrival_rate(history.arrivals),
+        "arrival_rate": _arrival_rate(history.arrivals, history.today),
         "writes_per_tenant": Estimate(writes.value, writes.low / 4, None) if lasting else writes,
         "size_spread": spread,
-        "topic_skew": _topic_skew(counts, alike, history.labelled),
+        "topic_skew": _topic_skew(counts, alike, blurred),
         "concentration": Estimate(
             _concentration(alike.value),
             _concentration(alike.high or 0),
@@ -83,11 +90,15 @@ def _rounded(estimate: Estimate) -> Estimate:
     return Estimate(value, low, None if estimate.high is None else high)
 
 
-def _arrival_rate(arrivals: Numbers) -> Estimate:
-    """Over the later half of the time: an export starts with all who were customers already."""
-    days = arrivals[-1] / 2
+def _arrival_rate(arrivals: Numbers, today: float) -> Estimate:
+    """Over the later half of the time: an export starts with all who were customers already.
+
+    That time ends with the last arrival, unless that came in the first quarter: growth is over.
+    """
+    days = (arrivals[-1] if arrivals[-1] > today / 4 else today) / 2
     count = int((arrivals > days).sum())
-    low, high = gammaincinv([count, count + 1], [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
+    low = float(gammaincinv(count, (1 - CONFIDENCE) / 2)) if count else 0
+    high = float(gammaincinv(count + 1, (1 + CONFIDENCE) / 2))
     return Estimate(count / days, low / days, high / days)
 
 
@@ -131,25 +142,26 @@ def _size_spread(counted: Numbers, seen: Numbers) -> Estimate:
     return _inverted(scatter(counted[None])[0], trials, _MOST_SPREAD)
 
 
-def _likeness(history: History, counts: Counts) -> Estimate:
+def _likeness(history: History, counts: Counts, blurred: float | None) -> Estimate:
     """1 / (1 + concentration): how much one tenant's texts keep to the same topics."""
     counts = counts[counts.sum(axis=1) > 1][: 4 * _SIZED_TENANTS]
     sizes = counts.sum(axis=1)
     pairs = np.outer(sizes, sizes) - np.diag(sizes)
     same = (counts @ counts.T - np.diag(sizes)) / pairs
     found = [likeness(1 - same) if len(counts) > 2 else (0.0, 1.0)]
-    if not history.labelled:  # found topics blur the true ones, so their figure alone is too low
+    if blurred is not None:  # found topics blur the true ones, so their figure alone is too low
         vectors = history.material.vectors
         found.append(likeness_without_topics(history.tenants, history.texts, vectors))
     values, errors = np.array(found).T
-    return Estimate(values.mean(), (values - Z * errors).min(), (values + Z * errors).max())
+    high = (values + Z * errors).max() / max(0.01, 1 - (blurred or 0))
+    return Estimate(values.mean(), (values - Z * errors).min(), high)
 
 
 def _concentration(alike: float) -> float:
     return float(np.clip(1 / max(alike, 1e-9) - 1, 0.01, 1e6))
 
 
-def _topic_skew(counts: Counts, alike: Estimate, labelled: bool) -> Estimate:
+def _topic_skew(counts: Counts, alike: Estimate, blurred: float | None) -> Estimate:
     """From the slope of the most popular topics' shares against their ranks, both in logarithms."""
     counts, sizes = counts[:, counts.any(axis=0)], counts.sum(axis=1)
     weights = 1 / (1 + (sizes - 1) * np.clip(alike.value, 0, 1))
@@ -166,12 +178,13 @@ def _topic_skew(counts: Counts, alike: Estimate, labelled: bool) -> Estimate:
         return slope(rng.gamma(worth * shares, size=(_TRIALS, len(ranks))))
 
     value, low, high = _inverted(float(slope(weights @ counts)), trials, MOST_SKEW)
-    if labelled:
+    if blurred is None:
         return Estimate(value, low, high)
     if alike.low <= 0:  # tenants do not differ, so nothing tells two topics from one
         return Estimate(value, 0, None)
-    low -= _SKEW_ALLOWANCE + _FLAT_ALLOWANCE * max(0, 1 - value)
-    return Estimate(value, max(0, low), high and high + _SKEW_ALLOWANCE)
+    allowance = _SKEW_ALLOWANCE + _BLUR_ALLOWANCE * blurred
+    low -= allowance + _FLAT_ALLOWANCE * max(0, 1 - value)
+    return Estimate(value, max(0, low), high and high + allowance)
 
 
 def _inverted(

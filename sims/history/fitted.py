@@ -1,62 +1,95 @@
 """The scenarios that a history is run under: the user's choices, and its own estimates."""
 
+from bisect import bisect_right
 from dataclasses import replace
 
 import numpy as np
+from msgspec import structs
 
+from engramgate.errors import InputError
 from engramgate.sims.history.fit import Fit
 from engramgate.sims.history.record import History
 from engramgate.sims.material import MIN_TEXTS, Material
 from engramgate.sims.model.world import by_label
-from engramgate.sims.scenario import MAX_EVENTS, MAX_TENANTS, Scenario
+from engramgate.sims.scenario import MAX_EVENTS, MAX_SHARED, MAX_TENANTS, Scenario
 
 # All else is the history's to say.
 CHOICES = ("opt_in", "share_rate", "searches_per_tenant", "alpha", "witnesses")
 _TIMES = ("promotion_delay_days", "window_days")
-_PROJECTED_PUBLIC = 20_000
+_PROJECTED_PUBLIC = 10_000
 _SKEWED_PUBLIC = 5000
 _SKEWED_TENANTS = 600
 _TEXTS_A_TOPIC = range(20, 100)
 
 
 def fitted_scenario(history: History, fit: Fit | None, given: Scenario) -> Scenario:
-    """Its `tenants` is how far the projection goes: twice today's, or as far as was asked."""
-    today = len(history.names)
+    """Its `tenants` is how far the projection goes. The model's limits do not bind it."""
+    today, usual = len(history.names), Scenario()
+    if (public := given.opt_in * given.share_rate * len(history.days)) > MAX_SHARED:
+        raise InputError(
+            f"that makes {public:,.0f} texts public, and the limit is {MAX_SHARED:,}; "
+            "lower opt_in or share_rate"
+        )
     keys = {key: getattr(given, key) for key in (*CHOICES, *_TIMES)}
     keys |= {"timing": "continuous", "writes_per_tenant": len(history.days) / today}
     if fit:
         keys |= {key: estimate.value for key, estimate in fit.estimates.items()}
         keys["active_days"] = float(f"{min(fit.active_days, 100_000):.4g}")
         keys["arrival_rate"] = float(np.clip(keys["arrival_rate"], 1e-4, 1e6))
-        keys["writes_per_tenant"] = min(keys["writes_per_tenant"], MAX_EVENTS / today / 2)
     if given.timing == "on-join":
+        keys["promotion_delay_days"] = 0.0
+    if given.timing == "on-join" and given.window_days == usual.window_days:
         # Long enough for a tenant's texts, and short enough for the history to hold several.
         window = min(given.window_days, history.today / 8, 1.2 * keys.get("active_days", np.inf))
-        keys |= {"promotion_delay_days": 0.0, "window_days": float(f"{window:.3g}")}
-    scenario = Scenario().replace(tenants=today, **keys)
-    wanted = given.tenants if given.tenants > max(today, Scenario().tenants) else 0
-    usual = within(scenario, max(2 * today, Scenario().tenants), _PROJECTED_PUBLIC)
-    return scenario.replace(tenants=max(today, wanted or usual)) if fit else scenario
+        keys["window_days"] = float(f"{window:.3g}")
+    scenario = structs.replace(usual, tenants=wanted_tenants(history, given), **keys)
+    if not (fit and fit.growing):
+        return structs.replace(scenario, tenants=today)
+    asked = scenario.tenants == given.tenants != usual.tenants
+    return cut_short(
+        history, scenario, MAX_SHARED if asked else max(_PROJECTED_PUBLIC, 1.5 * public)
+    )
 
 
-def unused_keys(given: Scenario, fit: Fit | None) -> list[str]:
+def wanted_tenants(history: History, given: Scenario) -> int:
+    """As far as was asked, or else twice today's and no fewer than the model's default."""
+    today, usual = len(history.names), Scenario().tenants
+    if usual != given.tenants >= today:
+        return given.tenants
+    return min(max(2 * today, usual), MAX_TENANTS)
+
+
+def cut_short(history: History, scenario: Scenario, public: float) -> Scenario:
+    """With fewer `tenants`, if a projection would have more than about so many public engrams."""
+    today, ages = len(history.names), history.today - history.arrivals
+
+    def texts_at(tenants: int) -> float:
+        later = np.arange(tenants - today) / scenario.arrival_rate
+        days, lifetime = len(later) / scenario.arrival_rate, max(scenario.active_days, 1e-9)
+        writing = np.append(np.clip(lifetime - ages, 0, days), np.minimum(lifetime, later + 1e-9))
+        return len(history.days) + scenario.writes_per_tenant * float(writing.sum()) / lifetime
+
+    most = min(MAX_EVENTS, public / max(scenario.opt_in * scenario.share_rate, 1e-9))
+    more = bisect_right(range(today + 1, scenario.tenants + 1), most, key=texts_at)
+    return structs.replace(scenario, tenants=today + more)
+
+
+def unused_keys(given: Scenario, used: Scenario) -> list[str]:
     """Those that were changed from their defaults, and that a replay takes no notice of."""
-    used = {*CHOICES, "tenants", "timing", "window_days", "active_days"}
-    used |= {"promotion_delay_days"} if given.timing == "continuous" else set()
-    found = {key: estimate.value for key, estimate in fit.estimates.items()} if fit else {}
     return [
         key
         for key in given.__struct_fields__
-        if key not in used and getattr(given, key) not in (getattr(Scenario(), key), found.get(key))
+        if getattr(given, key) not in (getattr(Scenario(), key), getattr(used, key))
     ]
 
 
-def within(scenario: Scenario, tenants: int, public: int) -> int:
-    """That many tenants, or fewer, so that a run has about so many public engrams at most."""
-    writes = scenario.writes_per_tenant
+def runnable(scenario: Scenario, public: int = MAX_SHARED) -> Scenario:
+    """With fewer `tenants`, if the model could not draw so many, or would pass so many public."""
+    writes = min(scenario.writes_per_tenant, public)
     by_public = public / max(writes * scenario.opt_in * scenario.share_rate, 1e-9)
     by_events = MAX_EVENTS / (writes + scenario.searches_per_tenant + 1)
-    return max(1, int(min(tenants, by_public, by_events, MAX_TENANTS)))
+    tenants = max(1, int(min(scenario.tenants, by_public, by_events)))
+    return structs.replace(scenario, tenants=tenants, writes_per_tenant=writes)
 
 
 def against_even_topics(history: History, scenario: Scenario) -> tuple[Scenario, Material] | None:
@@ -79,10 +112,11 @@ def against_even_topics(history: History, scenario: Scenario) -> tuple[Scenario,
         label_names=tuple(whole.label_names[label] for label in kept),
     )
     # Writing only what would be shared gives the same public engrams, sooner.
-    quick = scenario.replace(
-        tenants=within(scenario, min(scenario.tenants, _SKEWED_TENANTS), _SKEWED_PUBLIC),
+    quick = structs.replace(
+        scenario,
+        tenants=min(scenario.tenants, _SKEWED_TENANTS),
         writes_per_tenant=scenario.writes_per_tenant * scenario.share_rate,
         share_rate=1,
         searches_per_tenant=0,
     )
-    return quick, material
+    return runnable(quick, _SKEWED_PUBLIC), material

@@ -48,6 +48,7 @@ class History:
     reference_until: float | None
     skipped: int = 0
     ignored_labels: bool = False
+    guessed_labels: int = 0
 
     def __repr__(self) -> str:
         return f"History({self.material.name!r}, {len(self.names)} tenants, {len(self.days)} texts)"
@@ -114,6 +115,7 @@ def load_history(
     days = np.array([(time - start) / timedelta(days=1) for time in rows.times])
     _check(name, len(days), len(set(rows.tenants)), days.max())
     order = np.argsort(days, kind="stable")
+    _check_strays(name, days[order], [rows.times[row] for row in order])
     names, tenants = _numbered([rows.tenants[row] for row in order])
     distinct, texts = _numbered([rows.texts[row] for row in order])
     days, vectors = days[order], embed_cached(embedder, distinct, progress)
@@ -145,6 +147,7 @@ def load_history(
         until,
         rows.skipped,
         ignored_labels=bool(label_of) and labelled is None,
+        guessed_labels=len(distinct) - len(label_of) if labelled else 0,
     )
 
 
@@ -176,6 +179,18 @@ def _check(name: str, texts: int, tenants: int, days: float) -> None:
         )
 
 
+def _check_strays(name: str, days: Days, times: list[datetime]) -> None:
+    """A few rows years away from all others, such as of 1970, would ruin every rate and date."""
+    gaps = np.diff(days)
+    before = int(gaps.argmax()) + 1
+    strays, stray = min((before, times[0]), (len(days) - before, times[-1]))
+    if gaps.max() > max(365, 0.75 * days[-1]) and strays <= len(days) / 100:
+        raise InputError(
+            f"{name} has {gaps.max():,.0f} days with no row between {strays:,} of its rows and "
+            f"all the others; correct or remove those, such as the one of {stray:%Y-%m-%d}"
+        )
+
+
 def _numbered(values: list[str]) -> tuple[tuple[str, ...], Rows]:
     """The distinct values in order of appearance, and each value's place among them."""
     places: dict[str, int] = {}
@@ -186,10 +201,11 @@ def _numbered(values: list[str]) -> tuple[tuple[str, ...], Rows]:
 def _earlier_part(tenants: Rows, days: Days) -> tuple[float, Rows]:
     """Its last day, and a sample of its rows that no large tenant dominates.
 
-    It ends once a third of the tenants have arrived and a fifth of the texts are written.
+    It ends once a third of the tenants have arrived and a fifth of the texts are written, and
+    before the last time, so that something is left to test.
     """
     third = days[np.argmax(tenants == tenants.max() // 3)]
-    until = float(max(third, days[len(days) // 5]))
+    until = float(min(max(third, days[len(days) // 5]), days[days < days[-1]][-1]))
     rows = np.random.default_rng(0).permutation(int(np.searchsorted(days, until, side="right")))
     order = np.argsort(tenants[rows], kind="stable")
     turn = np.empty(len(rows), np.int64)

@@ -15,7 +15,13 @@ from engramgate.sims.detection.reference import Chances
 from engramgate.sims.history import check, fitted
 from engramgate.sims.history.fit import CONFIDENCE, Fit, can_fit, fit
 from engramgate.sims.history.record import History
-from engramgate.sims.history.surfaced import Surfaced, anchors_of, surfaced
+from engramgate.sims.history.surfaced import (
+    Surfaced,
+    anchors_of,
+    most_typical,
+    strongest_text,
+    surfaced,
+)
 from engramgate.sims.history.world import HistoryWorld, Setting
 from engramgate.sims.material import Progress
 from engramgate.sims.model.network import Extensions, Starter, run_model
@@ -58,6 +64,7 @@ class Replay:
     replications: int
     patterns: tuple[Surfaced, ...]
     patterns_if_all_shared: tuple[Surfaced, ...] | None
+    projected_text: str | None
     thresholds: pd.DataFrame
     curves: pd.DataFrame
     lift: pd.DataFrame
@@ -67,6 +74,7 @@ class Replay:
     check: pd.DataFrame
     substrate: SubstrateRun
     unused_keys: tuple[str, ...]
+    wanted_tenants: int
 
     def __repr__(self) -> str:
         return f"Replay({self.replications} replications of {self.history!r}, seed {self.seed})"
@@ -77,7 +85,7 @@ class Replay:
         for detector in ("significant", "corroborated"):
             for each in found[detector].values():
                 each["date"] = None if each["day"] is None else history.date(each["day"])
-                each["projected"] = history.is_ahead(each["day"])
+                each["projected"] = each["day"] is not None and history.is_ahead(each["day"])
         until, everything = history.reference_until, self.patterns_if_all_shared
         estimates = self.fit.estimates if self.fit else {}
         return {
@@ -85,6 +93,7 @@ class Replay:
             **found,
             "patterns": msgspec.json.decode(msgspec.json.encode(self.patterns)),
             "patterns_if_all_shared": msgspec.json.decode(msgspec.json.encode(everything)),
+            "projected_text": self.projected_text,
             **lift_summary(self.lift),
             "matches": means(self.matches, ["tenants", "own_engrams"]),
             "opt_ins": records(self.opt_ins),
@@ -140,16 +149,18 @@ def replay(
     estimated, today = fit(history) if can_fit(history) else None, len(history.names)
     scenario = fitted.fitted_scenario(history, estimated, given)
     whole = Setting(history, estimated, _chances(history, progress), seed)
-    half = check.first_half(whole) if replications >= check.MIN_RUNS else None
+    growing = estimated and estimated.growing
+    half = check.first_half(whole) if growing and replications >= check.MIN_RUNS else None
     runs, few = range(replications), range(min(replications, SIDE_REPLICATIONS))
 
-    real = HistoryWorld(whole, scenario.replace(tenants=today), 0, public_only=False)
+    until_today = msgspec.structs.replace(scenario, tenants=today)
+    real = HistoryWorld(whole, until_today, 0, public_only=False)
     jobs: dict[tuple[str, float, int], Callable[[], Any]] = {
         ("substrate", 0, 0): partial(run_on_substrate, real, extensions)
     }
     if len(history.days) <= MOST_PUBLIC:
-        everything = msgspec.structs.replace(scenario, tenants=today, opt_in=1.0, share_rate=1.0)
-        jobs["everything", 0, 0] = partial(_replayed, whole, everything, 0, Extensions())
+        everything = msgspec.structs.replace(until_today, opt_in=1.0, share_rate=1.0)
+        jobs["everything", 0, 0] = partial(_replayed, whole, everything, 0, Extensions(processes))
     rungs = _rungs(history, scenario)
     for opt_in, rung in rungs.items():
         jobs |= {("rung", opt_in, n): partial(_rung, whole, rung, n, extensions) for n in few}
@@ -163,11 +174,13 @@ def replay(
     def results(part: str, opt_in: float = 0) -> list[Any]:
         return [result for key, result in done.items() if key[:2] == (part, opt_in)]
 
-    tables, anchors, replayed = zip(*results("main"), strict=True)
+    tables, anchors, replayed, strongest = zip(*results("main"), strict=True)
     main = joined(list(tables))
     ladder = {q: (rung, joined(results("rung", q))) for q, rung in rungs.items()}
-    all_shared = [anchors for _, anchors, _ in results("everything")]
-    lift = main["lift"]
+    all_shared = [anchors for _, anchors, *_ in results("everything")]
+    lift, first = main["lift"], passages(main["thresholds"])["significant"]["first"]["day"]
+    is_projected = first is not None and history.is_ahead(first)
+    checked = check.check_table(whole, results("half"), replayed) if half else None
     return Replay(
         history=history,
         scenario=scenario,
@@ -176,15 +189,17 @@ def replay(
         replications=replications,
         patterns=surfaced(history, anchors),
         patterns_if_all_shared=_significant(surfaced(history, all_shared)) if all_shared else None,
+        projected_text=most_typical(history, strongest) if is_projected else None,
         thresholds=main["thresholds"],
         curves=main["curves"],
         lift=lift if history.labelled else lift.iloc[:0],
         matches=lift.loc[lift["carry_over"] == 1, _MATCHES].reset_index(drop=True),
         opt_ins=_opt_ins(history, ladder | {scenario.opt_in: (scenario, main)}),
         skews=_skews(whole, scenario, len(few), workers, progress),
-        check=check.check_table(whole, results("half"), replayed) if half else pd.DataFrame(),
+        check=pd.DataFrame(columns=check.COLUMNS) if checked is None else checked,
         substrate=done["substrate", 0, 0],
-        unused_keys=tuple(fitted.unused_keys(given, estimated)),
+        unused_keys=tuple(fitted.unused_keys(given, scenario)),
+        wanted_tenants=fitted.wanted_tenants(history, given),
     )
 
 
@@ -206,20 +221,19 @@ def _rungs(history: History, scenario: Scenario) -> dict[float, Scenario]:
     for opt_in in sorted(set(OPT_INS) - {scenario.opt_in}, reverse=True):
         if opt_in * scenario.share_rate * len(history.days) <= MOST_PUBLIC:
             rung = msgspec.structs.replace(scenario, opt_in=opt_in)
-            horizon = max(len(history.names), fitted.within(rung, rung.tenants, _PROJECTED_PUBLIC))
-            rungs[opt_in] = msgspec.structs.replace(rung, tenants=horizon)
+            rungs[opt_in] = fitted.cut_short(history, rung, _PROJECTED_PUBLIC)
     return rungs
 
 
 def _replayed(
     setting: Setting, scenario: Scenario, replication: int, extensions: Extensions
-) -> tuple[Tables, pd.DataFrame, check.Measures]:
+) -> tuple[Tables, pd.DataFrame, check.Measures, int | None]:
     run = run_model(
         HistoryWorld(setting, scenario, replication, public_only=True), None, extensions
     )
     today = len(setting.history.names)
     tables = tables_of(run, lift=measure_lift(run, today))
-    return tables, anchors_of(run), check.detected(run, today)
+    return tables, anchors_of(run), check.detected(run, today), strongest_text(run)
 
 
 def _rung(setting: Setting, scenario: Scenario, replication: int, extensions: Extensions) -> Tables:

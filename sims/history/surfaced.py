@@ -48,6 +48,21 @@ def anchors_of(run: Run) -> pd.DataFrame:
     return table[found].assign(replication=run.world.replication)
 
 
+def strongest_text(run: Run) -> int | None:
+    """That of the significant anchor with most evidence, at the end of a projection."""
+    assert run.last is not None
+    if not np.isfinite(run.last.significant_on).any():
+        return None
+    return run.engrams[int(run.last.keys[run.last.evidence.argmax()])].text
+
+
+def most_typical(history: History, texts: Sequence[int | None]) -> str | None:
+    if not (rows := [text for text in texts if text is not None]):
+        return None
+    vectors = history.material.vectors[rows]
+    return history.material.texts[rows[int((vectors @ vectors.sum(axis=0)).argmax())]]
+
+
 def surfaced(history: History, runs: Sequence[pd.DataFrame]) -> tuple[Surfaced, ...]:
     """Significant patterns first, the strongest leading; then the others, by their tenants."""
     anchors = pd.concat(runs, ignore_index=True)

@@ -1,11 +1,9 @@
 """A history's topics: its labels, or else what its texts and tenants show."""
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.cluster.vq import kmeans2, vq
 from scipy.special import gammaln
 
 from engramgate.sims.material import Rows
@@ -13,8 +11,9 @@ from engramgate.substrate.embedders import Vectors, normalised
 
 LABELLED_SHARE = 0.8
 MAX_LABELS = 1000
-_CLUSTERS = 300
-_TEXTS_A_CLUSTER = 10
+_CLUSTERS = 500
+_TEXTS_A_CLUSTER = 15
+_ROUNDS = 6
 _CLUSTERED_TEXTS = 20_000
 _NEIGHBOURS = 12
 _PAIRED_TENANTS = 300
@@ -33,7 +32,7 @@ def labelled_topics(labels: Sequence[str], vectors: Vectors) -> tuple[Rows, tupl
     topics = np.array([number.get(label, -1) for label in labels], np.int64)
     if not known.all():
         centres = np.stack([vectors[topics == at].mean(axis=0) for at in range(len(names))])
-        topics[~known] = (vectors[~known] @ normalised(centres).T).argmax(axis=1)
+        topics[~known] = _nearest(vectors[~known], normalised(centres))
     return topics, tuple(names)
 
 
@@ -43,16 +42,32 @@ def found_topics(tenants: Rows, texts: Rows, vectors: Vectors) -> Rows:
     Clustering alone cuts a popular topic into pieces, which hides skew. So the clusters are fine,
     and two near ones are joined when the same tenants favour both.
     """
-    sample = vectors[np.random.default_rng(0).permutation(len(vectors))[:_CLUSTERED_TEXTS]]
+    sample = np.random.default_rng(0).permutation(texts)[:_CLUSTERED_TEXTS]
     wanted = max(1, min(_CLUSTERS, len(sample) // _TEXTS_A_CLUSTER))
-    with warnings.catch_warnings(action="ignore"):  # of an empty cluster, which is dropped below
-        centres, _ = kmeans2(sample, sample[:wanted], iter=8, minit="matrix")
-    parts = np.array_split(vectors, len(vectors) // 10_000 + 1)
-    nearest = np.concatenate([vq(part, centres)[0] for part in parts])
+    centres = vectors[list(dict.fromkeys(sample.tolist()))[:wanted]]
+    for _ in range(_ROUNDS):  # of k-means on the sphere
+        nearest, sums = _nearest(vectors[sample], centres), np.zeros_like(centres)
+        np.add.at(sums, nearest, vectors[sample])
+        centres = normalised(sums[np.unique(nearest)])
+    nearest = _nearest(vectors, centres)
     used, clusters = np.unique(nearest, return_inverse=True)
     likeness = np.clip(likeness_without_topics(tenants, texts, vectors)[0], 1e-3, 0.99)
     counts = tally(tenants, clusters[texts])
-    return _joined(counts, normalised(centres[used]), 1 / likeness - 1)[clusters]
+    return _joined(counts, centres[used], 1 / likeness - 1)[clusters]
+
+
+def _nearest(vectors: Vectors, centres: Vectors) -> Rows:
+    parts = np.array_split(vectors, len(vectors) // 10_000 + 1)
+    return np.concatenate([(part @ centres.T).argmax(axis=1) for part in parts])
+
+
+def blur(topics: Rows, texts: Rows, vectors: Vectors) -> float:
+    """From 0, where two texts of one topic are never plainly unlike, to 1: as often as any two."""
+    sample = np.random.default_rng(0).permutation(texts)[:2000]
+    cosines = vectors[sample] @ vectors[sample].T
+    same = np.tril(topics[sample, None] == topics[sample], -1)
+    unlike = cosines[same] <= np.quantile(cosines, _UNLIKE)
+    return min(1.0, float(unlike.mean()) / _UNLIKE) if same.any() else 1.0
 
 
 def tally(tenants: Rows, topics: Rows) -> Counts:

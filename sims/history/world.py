@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 from msgspec.structs import replace
 
-from engramgate.sims.detection.reference import Chances
+from engramgate.sims.detection.balls import edges
+from engramgate.sims.detection.reference import Chances, least_chance
 from engramgate.sims.history.fit import Fit, Z
 from engramgate.sims.history.record import History
 from engramgate.sims.material import Rows
@@ -29,6 +30,7 @@ _NEWCOMERS = 50
 _FEWEST_NEWCOMERS = 10
 _FEWEST_QUERIES = 3
 _PRIVATE_BATCH = 20
+_RECENT_TEXTS = range(5, 200)  # of one tenant
 _MOMENT = 1e-7  # of a day: a look comes after all that has the same time
 
 
@@ -56,16 +58,18 @@ class HistoryWorld(World):
         self.today = setting.history.today + _MOMENT
         if public_only:
             self.scenario = replace(self.scenario, searches_per_tenant=0)
-        if setting.fit:
+        if setting.fit and scenario.tenants > self._real:
             self._draw_estimates(setting.fit)
+            # A projection repeats its few texts, which must not pass for a pattern.
+            self.least_chance_later = least_chance(sum(map(len, self.writing)))
 
     def _draw_estimates(self, fit: Fit) -> None:
         """Each projection takes its own values, so that their spread includes the fit's doubt."""
         for key in ("arrival_rate", "writes_per_tenant"):
-            value, low, high = fit.estimates[key]
+            _, low, high = fit.estimates[key]
             doubt = np.log(high / low) / (2 * Z) if high else 0
-            drawn = value * self.stream(f"fitted {key}").lognormal(0, min(doubt, 1))
-            self.scenario = replace(self.scenario, **{key: drawn})
+            factor = self.stream(f"fitted {key}").lognormal(0, min(doubt, 1))
+            self.scenario = replace(self.scenario, **{key: getattr(self.scenario, key) * factor})
 
     # Time
 
@@ -141,8 +145,20 @@ class HistoryWorld(World):
 
     @cached_property
     def writing(self) -> list[Rows]:
-        """The later half of the history, repeats included."""
-        return by_label(self._history.texts[len(self._history.texts) // 2 :], self.material)
+        """From the later half of the history, such that no tenant's habits spread to the others.
+
+        Each gives as many texts as the median one at most, and no two in one core.
+        """
+        history, rng, kept = self._history, np.random.default_rng(0), []
+        recent = [rows[rows >= len(history.days) // 2] for rows in self._rows]
+        usual = np.median([len(rows) for rows in recent if len(rows)])
+        most = int(np.clip(usual, _RECENT_TEXTS.start, _RECENT_TEXTS.stop))
+        for rows in recent:
+            texts = history.texts[rng.permutation(rows)[:most]]
+            vectors = self.material.vectors[texts]
+            alike = np.tril(vectors @ vectors.T >= edges(self.material.tau)[1], -1)
+            kept.append(texts[~alike.any(axis=1)])
+        return by_label(np.concatenate(kept), self.material)
 
     @cached_property
     def popularity(self) -> Mix:

@@ -145,15 +145,17 @@ class Network:
             self.leave(tenant, withdraw=rng.random() < self.scenario.withdraw_share)
 
     def _monitor(self, stop_early: bool) -> Process:
-        run = self._run
+        run, monitor = self._run, self._watch.monitor
         for day in self._world.look_days().tolist():
             yield self.until(day)
             is_today = day == self._world.today
             run.note(Look(day, run.tenants, self._watch.look(day, close_all=is_today)))
             if is_today:
-                run.today = self._watch.monitor.anchors()
+                run.today = monitor.anchors()
+                monitor.explain(self._world.least_chance_later)
             if stop_early and all(run.passages.values()):
-                return
+                break
+        run.last = monitor.anchors()
 
     # What they do
 

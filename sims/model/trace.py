@@ -47,7 +47,8 @@ class Look(NamedTuple):
 class Run:
     """`leaks` counts hits of another tenant's that the model had not made public.
 
-    `today` is what the detectors had at the end of a history, with engrams as keys.
+    `today` and `last` are what the detectors had at the end of a history and of the run, with
+    engrams as keys.
     """
 
     world: World
@@ -56,6 +57,7 @@ class Run:
     looks: list[Look] = field(default_factory=list)
     passages: dict[str, Look | None] = field(default_factory=dict)
     today: Anchors | None = None
+    last: Anchors | None = None
     searches: int = 0
     citations: int = 0
     leaks: int = 0

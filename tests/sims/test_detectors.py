@@ -76,11 +76,13 @@ def test_the_evidence_is_the_formula_read_literally(alpha):
     texts += [(tenant, HERE, 100) for tenant in range(len(votes))]  # too late for this anchor
     texts = [(99 if tenant == "anchor" else tenant, *rest) for tenant, *rest in texts]
 
+    most = math.sqrt(101 / alpha / 2)
+
     def evidence(count, hits, voters):
         chance = beta.ppf(0.99, 1.25 * count + 1, 1000 - 1.25 * count)
         return np.mean(
             [
-                math.prod(min(32, 1 - s + s * hits(v) / sum(v) / chance) for v in votes[:voters])
+                math.prod(min(most, 1 - s + s * hits(v) / sum(v) / chance) for v in votes[:voters])
                 for s in (0.02, 0.05, 0.12, 0.3, 0.6, 0.9)
             ]
         )
@@ -107,6 +109,22 @@ def test_tenants_that_were_there_before_an_outage_vote_on_it():
 def test_one_or_two_loud_tenants_sound_no_alarm():
     texts = [(0, HERE, 0), *((tenant, HERE, day) for day in range(500) for tenant in (1, 2))]
     assert watch(written(*texts))["evidence"] < 1
+
+
+@pytest.mark.parametrize("earlier", [0, 3000])
+def test_three_loud_tenants_do_however_much_was_shared_before(earlier):
+    texts = written(*[(9, ELSEWHERE, 0)] * earlier, *((tenant, HERE, 1) for tenant in range(4)))
+    monitor = Monitor(0.5)
+    monitor.add(texts, np.full((len(texts), 2), 1e-4))
+    monitor.advance(1000)
+    assert np.isfinite(monitor.anchors().significant_on[earlier:]).tolist() == [1, 0, 0, 0]
+
+
+def test_what_small_tenants_always_write_is_put_down_to_chance():
+    owners = np.repeat(np.arange(60), [1] * 40 + [50] * 20)
+    vectors = np.where((owners < 20)[:, None], HERE, ELSEWHERE)
+    usual, unseen = Reference(vectors, 0.9, owners).chances(np.stack([HERE, NEARBY]))[:, 0]
+    assert usual > 20 / 60 and unseen < 0.1
 
 
 def test_a_pattern_stays_as_plain_when_each_tenant_shows_twenty_times_as_much():

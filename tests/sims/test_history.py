@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from engramgate.errors import InputError
 from engramgate.sims import Scenario, draw_history, replay
 from engramgate.sims.history import replay as replaying
 from engramgate.sims.history.fit import fit
-from engramgate.sims.history.fitted import fitted_scenario
+from engramgate.sims.history.fitted import fitted_scenario, unused_keys
 from engramgate.sims.history.world import HistoryWorld, Setting
 from engramgate.sims.model.network import run_model
 
@@ -25,9 +26,10 @@ def with_outage(rows):
     return pd.concat([rows, reports.assign(text=OUTAGE)]), reports.sort_values("time")
 
 
-def one_run(history, choices=EVERYTHING, *, public_only=True):
-    setting = Setting(history, None, replaying._chances(history, None), 0)
-    scenario = fitted_scenario(history, None, choices)
+def one_run(history, choices=EVERYTHING, *, public_only=True, project=False):
+    found = fit(history) if project else None
+    setting = Setting(history, found, replaying._chances(history, None), 0)
+    scenario = fitted_scenario(history, found, choices)
     return run_model(HistoryWorld(setting, scenario, 0, public_only=public_only))
 
 
@@ -139,6 +141,65 @@ def test_tenants_that_never_stop_have_no_known_size(material, loaded):
     writes = found.estimates["writes_per_tenant"]
     assert found.lasting and writes.high is None
     assert writes.value / found.active_days == pytest.approx(0.5, rel=0.3)
+
+
+def test_one_noisy_tenant_is_not_projected_onto_the_others(material, loaded):
+    rows = draw_history(COMPANY.replace(tenants=40, active_days=2, size_spread=0), material)
+    noise = rows.iloc[[-100] * 200].assign(text=[f"{OUTAGE} again, {n}" for n in range(200)])
+    history = loaded(pd.concat([rows, noise]), labels=True)
+    run = one_run(history, EVERYTHING.replace(tenants=150), project=True)
+    assert run.tenants == 150 and not run.thresholds["significant.first"]
+
+
+def test_a_projection_does_not_take_its_own_repeats_for_a_pattern(material, loaded, tmp_path):
+    (tmp_path / "usual.txt").write_text("\n".join(material.texts))
+    company = Scenario(tenants=25, writes_per_tenant=5, topic_skew=0, concentration=1e4)
+    history = loaded(draw_history(company, material), labels=True, reference=tmp_path / "usual.txt")
+    assert not one_run(history, project=True).thresholds["significant.first"]
+
+
+def test_how_far_a_projection_goes(material, loaded):
+    company = COMPANY.replace(tenants=40, active_days=1000, writes_per_tenant=1000, size_spread=0)
+    history = loaded(draw_history(company, material), labels=True)
+    found, asked = fit(history), Scenario(tenants=90, window_days=9, active_days=5)
+    assert fitted_scenario(history, found, Scenario()).tenants == 300
+    used = fitted_scenario(history, found, asked)
+    assert (used.tenants, used.window_days, unused_keys(asked, used)) == (90, 9, ["active_days"])
+    run = one_run(history, project=True)
+    assert run.tenants < 300 and len(run.engrams) == pytest.approx(10_000, rel=0.5)
+
+
+def test_customers_who_were_all_there_already_are_not_projected(material, loaded):
+    rows = draw_history(COMPANY.replace(tenants=30), material)
+    rows["time"] = pd.Timestamp("2026-01-01") + pd.to_timedelta(
+        rows.groupby("tenant").cumcount(), "W"
+    )
+    history = loaded(rows, labels=True)
+    found = fit(history)
+    assert found.estimates["arrival_rate"][:2] == (0, 0)
+    assert fitted_scenario(history, found, Scenario()).tenants == len(history.names)
+
+
+def test_a_placeholder_date_is_named(material, loaded):
+    rows = draw_history(COMPANY.replace(tenants=30), material)
+    rows.loc[5, "time"] = pd.Timestamp("1970-01-01", tz="UTC")
+    with pytest.raises(InputError, match=r"between 1 of its rows .* 1970-01-01"):
+        loaded(rows)
+
+
+def test_the_earlier_part_leaves_something_to_test(material, loaded):
+    rows = draw_history(COMPANY.replace(tenants=30), material)
+    rows["time"] = np.where(np.arange(len(rows)) < 40, "2026-01-01", "2026-01-02")
+    assert len(loaded(rows, labels=True).reference.vectors) == 40
+
+
+def test_found_topics_that_mix_unlike_texts_widen_the_intervals(material, loaded):
+    rows = draw_history(Scenario(tenants=100, writes_per_tenant=30), material)
+    # Each topic is now told in two dialects that share no word.
+    halves = [" ".join(f"{w}{t % 2}" for w in text.split()) for t, text in enumerate(rows.text)]
+    clear, mixed = (fit(loaded(each)).estimates for each in (rows, rows.assign(text=halves)))
+    assert mixed["concentration"].low <= 10 and mixed["topic_skew"].low <= 1
+    assert mixed["concentration"].low < clear["concentration"].low
 
 
 @pytest.mark.long
