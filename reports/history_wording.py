@@ -33,7 +33,7 @@ def answer(replay: Replay) -> str:
     """At how many tenants, about when, and under what opt-in."""
     history, scenario = replay.history, replay.scenario
     given, found = f"If {assumptions(replay)}", study.estimate(replay, "significant.first")
-    if not history.reference:
+    if not history.references:
         return "Nothing can be tested for significance: this history needs a reference."
     if found["median"] is None:
         beyond = scenario.tenants > len(history.names)
@@ -81,7 +81,7 @@ def opt_in(replay: Replay) -> str:
     rows = [r for r in records(replay.opt_ins) if r["threshold"] == "significant.first"]
     enough = [row for row in rows if not _is_projected(replay, row)]
     everything = replay.patterns_if_all_shared
-    if not replay.history.reference:
+    if not replay.history.references:
         return ""
     if enough:
         return (
@@ -135,18 +135,19 @@ def source(replay: Replay) -> str:
 
 def reference(replay: Replay) -> str:
     history = replay.history
-    if not history.reference:
+    if not history.references:
         return "Its earlier part has too few distinct texts to be the reference; give --reference."
-    texts = counted(len(history.reference.vectors), "text")
-    if history.reference_until is None:
+    (until, first), *longer = history.references.items()
+    texts = counted(len(first.vectors), "text")
+    if history.reference_name:
         return (
             f"The reference is the file {history.reference_name} ({texts}), so any topic that "
             "it lacks can be significant."
         )
     return (
-        f"The reference is the history's own earlier part ({texts}, up to "
-        f"{history.date(history.reference_until)}), so a significant pattern is one that has "
-        "grown since, and none can surface before then."
+        f"The reference is the history's own earlier part ({texts}, up to {history.date(until)}"
+        f"{', and a longer one for later texts' * bool(longer)}), so a significant pattern is one "
+        "that has grown since, and none can surface before then."
     )
 
 

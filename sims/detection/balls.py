@@ -1,6 +1,6 @@
 """An engram's ball holds the engrams whose cosine to it is at least tau.
 
-Its core is the inner half, from midway between tau and 1. One outage told in the same words stands
+Its core is the last quarter of the way from tau to 1. One outage told in the same words stands
 out in the core, where the rest of its topic would drown it in the ball.
 """
 
@@ -28,7 +28,7 @@ def ball_threshold(vectors: Vectors) -> float:
 
 def edges(tau: float) -> tuple[float, float]:
     """The least cosine in the ball, and in the core."""
-    return tau - _ROUNDING, (1 + tau) / 2 - _ROUNDING
+    return tau - _ROUNDING, (3 + tau) / 4 - _ROUNDING
 
 
 def inside(some: Vectors, others: Vectors, tau: float) -> NDArray[np.bool_]:

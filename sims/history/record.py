@@ -13,6 +13,7 @@ from engramgate import corpus
 from engramgate.errors import InputError
 from engramgate.sims.detection.balls import ball_threshold
 from engramgate.sims.detection.reference import MIN_TEXTS, Reference, check_size
+from engramgate.sims.history.earlier import REFERENCE_TEXTS, earlier_parts
 from engramgate.sims.history.topics import found_topics, labelled_topics
 from engramgate.sims.material import Material, Progress, Rows, embed_cached
 from engramgate.sims.model.world import Days
@@ -21,8 +22,6 @@ from engramgate.substrate import Embedder, MiniLMEmbedder
 
 MAX_TEXTS = 500_000
 MAX_YEARS = 100
-REFERENCE_TEXTS = 20_000
-_REFERENCE_TEXTS_A_TENANT = 200
 
 File = str | os.PathLike[str]
 
@@ -33,7 +32,8 @@ class History:
 
     A tenant is its place in `names`, by arrival. A day counts from `start`. A text is its row in
     `material`, whose labels are the history's own if it is `labelled`, and else topics found here.
-    The `reference` is the file `reference_name`, or else the rows up to `reference_until`.
+    `references` are by the day after which each is used: the file `reference_name` from the start,
+    or else the rows up to that day. There is none if those are too few.
     """
 
     material: Material
@@ -43,9 +43,8 @@ class History:
     tenants: Rows
     days: Days
     texts: Rows
-    reference: Reference | None
+    references: dict[float, Reference]
     reference_name: str | None
-    reference_until: float | None
     skipped: int = 0
     ignored_labels: bool = False
     guessed_labels: int = 0
@@ -79,8 +78,14 @@ class History:
         known = slice(int(np.searchsorted(self.days, day, side="right")))
         tenants = self.tenants[known]
         names = self.names[: tenants.max() + 1]
+        references = {after: each for after, each in self.references.items() if after <= day}
         return replace(
-            self, names=names, tenants=tenants, days=self.days[known], texts=self.texts[known]
+            self,
+            names=names,
+            tenants=tenants,
+            days=self.days[known],
+            texts=self.texts[known],
+            references=references,
         )
 
 
@@ -120,15 +125,14 @@ def load_history(
     distinct, texts = _numbered([rows.texts[row] for row in order])
     days, vectors = days[order], embed_cached(embedder, distinct, progress)
 
-    until, owners = None, None
     if ordinary is None:
-        until, earlier = _earlier_part(tenants, days)
-        sample, owners = vectors[texts[earlier]], tenants[earlier]
-        varied = vectors[np.unique(texts[earlier])]
+        parts = earlier_parts(tenants, days)
+        parts = [each for each in parts if len(np.unique(texts[each.rows])) >= MIN_TEXTS]
+        tau = ball_threshold(vectors[np.unique(texts[parts[0].rows])] if parts else vectors)
+        references = {day: Reference(vectors[texts[at]], tau, tenants[at]) for day, at in parts}
     else:
-        sample = varied = embed_cached(embedder, ordinary, progress)
-    enough = len(varied) >= MIN_TEXTS
-    tau = ball_threshold(varied if enough else vectors)
+        sample = embed_cached(embedder, ordinary, progress)
+        references = {-np.inf: Reference(sample, tau := ball_threshold(sample))}
 
     label_of = {t: label for t, label in zip(rows.texts, rows.labels or (), strict=False) if label}
     labelled = labelled_topics([label_of.get(text, "") for text in distinct], vectors)
@@ -142,9 +146,8 @@ def load_history(
         tenants,
         days,
         texts,
-        Reference(sample, tau, owners) if enough else None,
+        references,
         None if reference is None else Path(reference).name,
-        until,
         rows.skipped,
         ignored_labels=bool(label_of) and labelled is None,
         guessed_labels=len(distinct) - len(label_of) if labelled else 0,
@@ -196,18 +199,3 @@ def _numbered(values: list[str]) -> tuple[tuple[str, ...], Rows]:
     places: dict[str, int] = {}
     numbers = np.array([places.setdefault(value, len(places)) for value in values], np.int64)
     return tuple(places), numbers
-
-
-def _earlier_part(tenants: Rows, days: Days) -> tuple[float, Rows]:
-    """Its last day, and a sample of its rows that no large tenant dominates.
-
-    It ends once a third of the tenants have arrived and a fifth of the texts are written, and
-    before the last time, so that something is left to test.
-    """
-    third = days[np.argmax(tenants == tenants.max() // 3)]
-    until = float(min(max(third, days[len(days) // 5]), days[days < days[-1]][-1]))
-    rows = np.random.default_rng(0).permutation(int(np.searchsorted(days, until, side="right")))
-    order = np.argsort(tenants[rows], kind="stable")
-    turn = np.empty(len(rows), np.int64)
-    turn[order] = np.arange(len(rows)) - np.searchsorted(tenants[rows][order], tenants[rows][order])
-    return until, rows[turn < _REFERENCE_TEXTS_A_TENANT][:REFERENCE_TEXTS]

@@ -86,7 +86,8 @@ class Replay:
             for each in found[detector].values():
                 each["date"] = None if each["day"] is None else history.date(each["day"])
                 each["projected"] = each["day"] is not None and history.is_ahead(each["day"])
-        until, everything = history.reference_until, self.patterns_if_all_shared
+        everything, is_file = self.patterns_if_all_shared, history.reference_name is not None
+        until, first = next(iter(history.references.items()), (None, None))
         estimates = self.fit.estimates if self.fit else {}
         return {
             "format_version": FORMAT_VERSION,
@@ -117,10 +118,10 @@ class Replay:
                 "tau": round(material.tau, 4),
             },
             "reference": {
-                "kind": "file" if until is None else "earlier part",
+                "kind": "file" if is_file else "earlier part",
                 "name": history.reference_name or material.name,
-                "until": None if until is None else history.date(until),
-                "texts": len(history.reference.vectors) if history.reference else 0,
+                "until": None if is_file or until is None else history.date(until),
+                "texts": len(first.vectors) if first else 0,
             },
             "replications": self.replications,
             "seed": self.seed,
@@ -204,12 +205,12 @@ def replay(
 
 
 def _chances(history: History, progress: Progress | None) -> Chances:
-    """Once for every text, as all replications share the reference."""
-    vectors, step = history.material.vectors, 2048
-    chances = np.full((len(vectors), 2), np.nan)
+    """Once for every text, as all replications share the references."""
+    vectors, references, step = history.material.vectors, history.references.values(), 2048
+    chances = np.zeros((len(references), len(vectors), 2))
     for start in range(0, len(vectors), step):
-        if history.reference:
-            chances[start : start + step] = history.reference.chances(vectors[start : start + step])
+        for found, reference in zip(chances, references, strict=True):
+            found[start : start + step] = reference.chances(vectors[start : start + step])
         if progress:
             progress("comparing with the reference", min(start + step, len(vectors)), len(vectors))
     return chances

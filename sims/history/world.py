@@ -36,7 +36,7 @@ _MOMENT = 1e-7  # of a day: a look comes after all that has the same time
 
 @dataclass(frozen=True, eq=False)
 class Setting:
-    """What all replications of a history share. `chances` has a row for each of its texts."""
+    """What all replications of a history share. For each reference, `chances` has a row a text."""
 
     history: History
     fit: Fit | None
@@ -167,12 +167,12 @@ class HistoryWorld(World):
 
     @cached_property
     def ordinary(self) -> Vectors:
-        reference = self._history.reference
-        return reference.vectors if reference else self.material.vectors[:0]
+        first = next(iter(self._history.references.values()), None)
+        return first.vectors if first else self.material.vectors[:0]
 
     def chances(self, texts: Rows, days: Days) -> Chances:
-        """What is itself part of the reference is not tested against it."""
-        chances, until = self._chances[texts], self._history.reference_until
-        if until is not None:
-            chances[days <= until + _MOMENT] = np.nan
+        """By the longest reference that had ended. What is part of the first is not tested."""
+        ended = np.searchsorted(np.array(list(self._history.references)) + _MOMENT, days)
+        chances = np.full((len(texts), 2), np.nan)
+        chances[ended > 0] = self._chances[ended[ended > 0] - 1, texts[ended > 0]]
         return chances
