@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from engramgate.sims.detection.balls import BLOCK, edges, inside
 from engramgate.sims.detection.evidence import Evidence, with_room
-from engramgate.sims.detection.reference import Chances
+from engramgate.sims.detection.reference import Chances, untested
 from engramgate.substrate.embedders import Vectors
 
 WITNESSES = 5
@@ -76,7 +76,7 @@ class Monitor:
 
     def add(self, sightings: Sequence[Sighting], chances: Chances | None = None) -> None:
         """In order of their days. Without `chances`, these cannot become significant."""
-        chances = np.full((len(sightings), 2), np.nan) if chances is None else chances
+        chances = untested(len(sightings)) if chances is None else chances
         fresh = [at for at, each in enumerate(sightings) if self._is_independent(each)]
         for start in range(0, len(fresh), BLOCK):
             block = fresh[start : start + BLOCK]
@@ -101,9 +101,9 @@ class Monitor:
             del self._windows[tenant]
             self._vote(tenant, np.array(window.places), min(day, window.ends))
 
-    def explain(self, share: float) -> None:
-        """In all later votes, chance explains at least this share of any ball."""
-        self._evidence.least_chance = share
+    def explain(self, least: Chances | float) -> None:
+        """In all later votes, no ball's chances are lower than these."""
+        self._evidence.least_chances = least
 
     def corroborated(self) -> NDArray[np.int64]:
         """A row of keys for each such anchor: its own, then the first of each other witness."""

@@ -10,13 +10,13 @@ from engramgate.errors import InputError
 from engramgate.sims.detection.balls import BLOCK, inside
 from engramgate.substrate.embedders import Vectors
 
-# For each engram, the most that chance explains of its ball's share, and of its core's.
+# For each engram, then its ball and core: the most of their share that chance explains, and the
+# most that it could at all. NaN for an engram that is not tested.
 Chances = NDArray[np.float64]
 
 MIN_TEXTS = 20
-_CONFIDENCE = 0.99
-# One ball in a hundred is above its bound. With no margin, enough tenants would expose each.
-_MARGIN = 1.25
+_CONFIDENCES = np.array([0.99, 1 - 1e-6])
+_MARGIN = 1.25  # for a reference that is only roughly like what tenants write
 _TRIAL_BALLS = 1000
 
 
@@ -27,9 +27,13 @@ def check_size(texts: Iterable[str]) -> None:
         )
 
 
-def least_chance(texts: int) -> float:
-    """The share that so many texts cannot rule out, for a ball that holds none of them."""
-    return float(betaincinv(1, texts, _CONFIDENCE))
+def untested(engrams: int) -> Chances:
+    return np.full((engrams, 2, len(_CONFIDENCES)), np.nan)
+
+
+def least_chances(texts: int) -> Chances:
+    """Those of a ball that holds none of so many texts."""
+    return np.asarray(betaincinv(1, texts, _CONFIDENCES))
 
 
 class Reference:
@@ -50,20 +54,20 @@ class Reference:
             self._weights[:] = np.stack(np.broadcast_arrays(1 / burst, part, part**2 * burst), -1)
 
     def chances(self, anchors: Vectors) -> Chances:
-        """A one-sided Clopper-Pearson bound, on a count raised by the margin.
+        """One-sided Clopper-Pearson bounds, on a count raised by the margin.
 
-        A small tenant votes like a large one, so the bound also covers the mean tenant's share.
+        A small tenant votes like a large one, so they also cover the mean tenant's share.
         """
         sums = np.zeros((len(anchors), 2, 3))
         for start in range(0, len(anchors), BLOCK):
             found = inside(anchors[start : start + BLOCK], self.vectors, self._tau)
             for size in range(2):
                 sums[start : start + BLOCK, size] = found[size] @ self._weights[size]
-        counts, means, variances = np.moveaxis(sums, -1, 0)
-        total = self._weights[..., 0].sum(axis=1, dtype=float)
+        counts, means, variances = np.split(sums, 3, axis=-1)
+        total = self._weights[..., :1].sum(axis=1, dtype=float)
         counts = np.minimum(_MARGIN * counts, total)
-        by_text = betaincinv(counts + 1, np.maximum(total - counts, 1e-9), _CONFIDENCE)
-        by_tenant = _MARGIN * means + ndtri(_CONFIDENCE) * np.sqrt(variances)
+        by_text = betaincinv(counts + 1, np.maximum(total - counts, 1e-9), _CONFIDENCES)
+        by_tenant = _MARGIN * means + ndtri(_CONFIDENCES) * np.sqrt(variances)
         return np.asarray(np.clip(by_tenant, by_text, 1))
 
     def _burstiness(self, owners: NDArray[np.int64]) -> NDArray[np.float64]:

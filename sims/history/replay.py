@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from engramgate import __version__
-from engramgate.sims.detection.reference import Chances
+from engramgate.sims.detection.reference import Chances, untested
 from engramgate.sims.history import check, fitted
 from engramgate.sims.history.fit import CONFIDENCE, Fit, can_fit, fit
 from engramgate.sims.history.record import History
@@ -207,7 +207,7 @@ def replay(
 def _chances(history: History, progress: Progress | None) -> Chances:
     """Once for every text, as all replications share the references."""
     vectors, references, step = history.material.vectors, history.references.values(), 2048
-    chances = np.zeros((len(references), len(vectors), 2))
+    chances = np.repeat(untested(len(vectors))[None], len(references), axis=0)
     for start in range(0, len(vectors), step):
         for found, reference in zip(chances, references, strict=True):
             found[start : start + step] = reference.chances(vectors[start : start + step])

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from engramgate.sims.detection.balls import edges
-from engramgate.sims.detection.reference import Chances, least_chance
+from engramgate.sims.detection.reference import Chances, least_chances, untested
 from engramgate.sims.history.fit import Fit, Z
 from engramgate.sims.history.record import History
 from engramgate.sims.material import Rows
@@ -61,7 +61,7 @@ class HistoryWorld(World):
         if setting.fit and scenario.tenants > self._real:
             self._draw_estimates(setting.fit)
             # A projection repeats its few texts, which must not pass for a pattern.
-            self.least_chance_later = least_chance(sum(map(len, self.writing)))
+            self.least_chances_later = least_chances(sum(map(len, self.writing)))
 
     def _draw_estimates(self, fit: Fit) -> None:
         """Each projection takes its own values, so that their spread includes the fit's doubt."""
@@ -173,6 +173,6 @@ class HistoryWorld(World):
     def chances(self, texts: Rows, days: Days) -> Chances:
         """By the longest reference that had ended. What is part of the first is not tested."""
         ended = np.searchsorted(np.array(list(self._history.references)) + _MOMENT, days)
-        chances = np.full((len(texts), 2), np.nan)
+        chances = untested(len(texts))
         chances[ended > 0] = self._chances[ended[ended > 0] - 1, texts[ended > 0]]
         return chances

@@ -152,7 +152,7 @@ class Network:
             run.note(Look(day, run.tenants, self._watch.look(day, close_all=is_today)))
             if is_today:
                 run.today = monitor.anchors()
-                monitor.explain(self._world.least_chance_later)
+                monitor.explain(self._world.least_chances_later)
             if stop_early and all(run.passages.values()):
                 break
         run.last = monitor.anchors()

@@ -43,7 +43,7 @@ class World:
     """A network drawn from a scenario."""
 
     today: float | None = None  # the last day of a real history
-    least_chance_later = 0.0  # the share of any ball that is put down to chance after that day
+    least_chances_later: Chances | float = 0.0  # of any ball, after that day
 
     def __init__(self, scenario: Scenario, material: Material, seed: int, replication: int) -> None:
         if seed < 0:

@@ -115,15 +115,26 @@ def test_one_or_two_loud_tenants_sound_no_alarm():
 def test_three_loud_tenants_do_however_much_was_shared_before(earlier):
     texts = written(*[(9, ELSEWHERE, 0)] * earlier, *((tenant, HERE, 1) for tenant in range(4)))
     monitor = Monitor(0.5)
-    monitor.add(texts, np.full((len(texts), 2), 1e-4))
+    monitor.add(texts, np.full((len(texts), 2, 2), 1e-4))
     monitor.advance(1000)
     assert np.isfinite(monitor.anchors().significant_on[earlier:]).tolist() == [1, 0, 0, 0]
+
+
+@pytest.mark.parametrize(("hits", "alarms"), [(1, False), (3, True)])
+def test_many_tenants_do_not_expose_what_the_reference_missed_by_chance(hits, alarms):
+    """None in 1,000 texts bounds a share at 0.5%, but does not rule out 1%."""
+    own = [NEARBY] * hits + [ELSEWHERE] * (100 - hits)
+    texts = written((0, NEARBY, 0), *((n, vector, 1) for n in range(1, 40) for vector in own))
+    monitor, chances = Monitor(0.9), Reference(np.array([HERE] * 1000), 0.9).chances
+    monitor.add(texts, chances(np.stack([each.vector for each in texts])))
+    monitor.advance(1000)
+    assert np.isfinite(monitor.anchors().significant_on[0]) == alarms
 
 
 def test_what_small_tenants_always_write_is_put_down_to_chance():
     owners = np.repeat(np.arange(60), [1] * 40 + [50] * 20)
     vectors = np.where((owners < 20)[:, None], HERE, ELSEWHERE)
-    usual, unseen = Reference(vectors, 0.9, owners).chances(np.stack([HERE, NEARBY]))[:, 0]
+    usual, unseen = Reference(vectors, 0.9, owners).chances(np.stack([HERE, NEARBY]))[:, 0, 0]
     assert usual > 20 / 60 and unseen < 0.1
 
 
@@ -141,7 +152,7 @@ def test_a_tenants_burst_counts_for_less_in_a_reference():
     bursty = np.where((owners < 8)[:, None], HERE, ELSEWHERE)
     spread = bursty.reshape(25, 40, 2).swapaxes(0, 1).reshape(-1, 2)
     plain, even, burst = (
-        Reference(vectors, 0.5, who).chances(HERE[None])[0, 0]
+        Reference(vectors, 0.5, who).chances(HERE[None])[0, 0, 0]
         for vectors, who in ((bursty, None), (spread, owners), (bursty, owners))
     )
     assert even == pytest.approx(plain, rel=0.05)

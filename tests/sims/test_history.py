@@ -152,7 +152,7 @@ def test_a_later_text_meets_a_longer_reference_and_never_a_later_one(material, l
     def chances(known):
         setting = Setting(known, None, replaying._chances(history, None), 0)
         world = HistoryWorld(setting, Scenario(), 0, public_only=True)
-        return world.chances(new, np.append(ends, history.today))[:, 1]
+        return world.chances(new, np.append(ends, history.today))[:, 1, 0]
 
     untested, *tested = chances(history)
     assert np.isnan(untested) and tested[0] > tested[1] > tested[2]
