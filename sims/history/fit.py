@@ -14,9 +14,9 @@ from engramgate.sims.history.topics import Counts, blur, likeness, likeness_with
 
 MIN_TENANTS = 10
 MIN_TEXTS = 100
-# For each of five intervals, so that all hold together 19 times in 20.
-CONFIDENCE = 0.99
-Z = float(ndtri((1 + CONFIDENCE) / 2))
+CONFIDENCE = 0.99  # that all five intervals hold together
+_TAIL = (1 - CONFIDENCE) / 5 / 2
+Z = float(ndtri(1 - _TAIL))
 MOST_SKEW = 3.0
 _MOST_SPREAD = 3.0
 _RANKED_TOPICS = 20
@@ -97,8 +97,8 @@ def _arrival_rate(arrivals: Numbers, today: float) -> Estimate:
     """
     days = (arrivals[-1] if arrivals[-1] > today / 4 else today) / 2
     count = int((arrivals > days).sum())
-    low = float(gammaincinv(count, (1 - CONFIDENCE) / 2)) if count else 0
-    high = float(gammaincinv(count + 1, (1 + CONFIDENCE) / 2))
+    low = float(gammaincinv(count, _TAIL)) if count else 0
+    high = float(gammaincinv(count + 1, 1 - _TAIL))
     return Estimate(count / days, low / days, high / days)
 
 
