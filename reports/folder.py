@@ -13,14 +13,14 @@ from engramgate.errors import InputError
 
 # Each kind of file that we write says one of these near its start.
 _SIGNATURES = {
-    ".csv": b"format_version,",
+    ".csv": b"format_version",
     ".json": b'"format_version"',
     ".graphml": b"engramgate_format_version",
     ".provjson": b'"eg:format_version"',
     ".html": b'<meta name="generator" content="engramgate',
     ".md": b"<!-- engramgate summary -->",
     ".sig": b"engramgate gate run ",
-    ".toml": b"# Estimated by engramgate",
+    ".toml": b"# Written by engramgate",
     ".xml": b'<testsuites name="engramgate',
 }
 

@@ -81,3 +81,5 @@ def test_a_history_too_small_to_project_is_still_replayed(simulate, tmp_path):
     assert (pattern["status"], pattern["examples"]) == ("significant", ["Zoë sees error 503"])
     assert (pattern["first_written"], pattern["last_written"]) == ("2026-02-01", "2026-02-08")
     assert "The reference is the file usual.txt" in shown and "Nothing is estimated" in shown
+    again = simulate(*options.split(), "--reference", "usual.txt")  # over its own empty tables
+    assert again == (shown, summary)
