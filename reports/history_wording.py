@@ -25,7 +25,7 @@ _MEASURES = {
     "texts": "Texts written by then",
     "public": "Public engrams",
     "corroborated_labels": "Corroborated topics",
-    "any_significant": "Runs with a significant pattern",
+    "any_significant": "Runs with a significant pattern by then",
 }
 
 
@@ -93,9 +93,10 @@ def opt_in(replay: Replay) -> str:
         f"tried, up to {rows[-1]['opt_in']:.0%}, gives a significant pattern by today."
     )
     if everything:
+        first = min(everything, key=lambda each: each.surfaced_at_tenants)
         return (
             f"{none} Had everyone shared everything, one would have surfaced at "
-            f"{min(each.surfaced_at_tenants for each in everything):,} tenants."
+            f'{first.surfaced_at_tenants:,} tenants: "{quoted(first.examples[0])}".'
         )
     return none + " Nor would everyone sharing everything." * (everything is not None)
 

@@ -83,3 +83,18 @@ def test_a_history_too_small_to_project_is_still_replayed(simulate, tmp_path):
     assert "The reference is the file usual.txt" in shown and "Nothing is estimated" in shown
     again = simulate(*options.split(), "--reference", "usual.txt")  # over its own empty tables
     assert again == (shown, summary)
+
+
+@pytest.mark.long
+def test_what_too_little_sharing_hides_is_still_named(simulate, tmp_path):
+    rows = sims.draw_history(sims.Scenario(tenants=60, writes_per_tenant=6))
+    reports = rows.drop_duplicates("tenant")[35:].assign(text=OUTAGE)
+    pd.concat([rows, reports]).to_csv("h.csv", index=False)
+    shown, summary = simulate("--history", "h.csv", "--replications", 1)
+    assert summary["patterns_if_all_shared"][0]["examples"][0] == OUTAGE
+    assert f'tenants: "{OUTAGE}"' in shown
+    assert "<script" not in (tmp_path / "out" / "report.html").read_text()
+    (tmp_path / "s.toml").write_text("opt_in = 0.5\nshare_rate = 0.25\ntenants = 200")
+    shown, summary = simulate("--history", "h.csv", "--replications", 1, "--scenario", "s.toml")
+    assert summary["significant"]["first"]["projected"] and summary["projected_text"] == OUTAGE
+    assert "a past incident included" in shown

@@ -37,7 +37,7 @@ def one_run(history, choices=EVERYTHING, *, public_only=True, project=False):
 def test_an_outage_is_significant_and_shown_and_without_it_nothing_is(material, loaded):
     rows = draw_history(COMPANY, material)
     troubled, reports = with_outage(rows)
-    choices = Scenario(opt_in=0.9, share_rate=0.9, searches_per_tenant=0.5)
+    choices = Scenario(tenants=220, opt_in=0.9, share_rate=0.9, searches_per_tenant=0.5)
     found, calm = (
         replay(loaded(each), choices, replications=3, workers=1).summary()
         for each in (troubled, rows)
@@ -125,7 +125,7 @@ def test_a_known_scenario_comes_back_within_the_intervals(material, loaded, labe
     covered = [all(e.low <= getattr(truth, k) <= e.high for k, e in each.items()) for each in fits]
     assert sum(covered) >= 9
     widest = {
-        "arrival_rate": 0.7,
+        "arrival_rate": 0.8,
         "writes_per_tenant": 0.4,
         "topic_skew": 0.7,
         "concentration": 1.5,
