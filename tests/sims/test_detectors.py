@@ -133,9 +133,10 @@ def test_many_tenants_do_not_expose_what_the_reference_missed_by_chance(hits, al
 
 def test_what_small_tenants_always_write_is_put_down_to_chance():
     owners = np.repeat(np.arange(60), [1] * 40 + [50] * 20)
-    vectors = np.where((owners < 20)[:, None], HERE, ELSEWHERE)
-    usual, unseen = Reference(vectors, 0.9, owners).chances(np.stack([HERE, NEARBY]))[:, 0, 0]
-    assert usual > 20 / 60 and unseen < 0.1
+    topics = np.eye(52, dtype=np.float32)
+    vectors = topics[np.where(owners < 20, 50, np.arange(len(owners)) % 50)]
+    usual, unseen = Reference(vectors, 0.5, owners).chances(topics[50:])[:, 0, 0]
+    assert usual > 20 / 60 and unseen < 0.01
 
 
 def test_a_pattern_stays_as_plain_when_each_tenant_shows_twenty_times_as_much():

@@ -187,9 +187,8 @@ def test_how_far_a_projection_goes(material, loaded):
 
 def test_customers_who_were_all_there_already_are_not_projected(material, loaded):
     rows = draw_history(COMPANY.replace(tenants=30), material)
-    rows["time"] = pd.Timestamp("2026-01-01") + pd.to_timedelta(
-        rows.groupby("tenant").cumcount(), "W"
-    )
+    days = 7 * rows.groupby("tenant").cumcount() + rows.groupby("tenant").ngroup() % 7
+    rows["time"] = pd.Timestamp("2026-01-01") + pd.to_timedelta(days, "D")
     history = loaded(rows, labels=True)
     found = fit(history)
     assert found.estimates["arrival_rate"][:2] == (0, 0)
