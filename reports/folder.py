@@ -13,7 +13,7 @@ from engramgate.errors import InputError
 
 # Each kind of file that we write says one of these near its start.
 _SIGNATURES = {
-    ".csv": b"format_version",
+    ".csv": b"format_version,",
     ".json": b'"format_version"',
     ".graphml": b"engramgate_format_version",
     ".provjson": b'"eg:format_version"',
@@ -23,6 +23,8 @@ _SIGNATURES = {
     ".toml": b"# Written by engramgate",
     ".xml": b'<testsuites name="engramgate',
 }
+# Nothing is lost with these: no bytes, or a table of ours that has no column of its own.
+_EMPTY = (b"", b"format_version\r\n")
 
 
 def prepare(folder: Path, names: tuple[str, ...]) -> None:
@@ -52,7 +54,7 @@ def _is_replaceable(file: Path) -> bool:
         return not file.exists()
     with file.open("rb") as stream:
         start = stream.read(1024)
-    return not start or _SIGNATURES[file.suffix] in start
+    return start in _EMPTY or _SIGNATURES[file.suffix] in start
 
 
 def save(folder: Path, files: Mapping[str, str]) -> None:

@@ -85,6 +85,13 @@ def test_a_history_too_small_to_project_is_still_replayed(simulate, tmp_path):
     assert again == (shown, summary)
 
 
+def test_a_users_table_that_only_mentions_our_first_column_is_kept(tmp_path):
+    (tmp_path / "check.csv").write_text(mine := "task,note\nrelease,raise format_version\n")
+    result = CliRunner().invoke(_app, ["simulate", "--history", "h.csv", "--out", str(tmp_path)])
+    assert result.exit_code == 2 and "check.csv was not written by engramgate" in result.stderr
+    assert (tmp_path / "check.csv").read_text() == mine
+
+
 @pytest.mark.long
 def test_what_too_little_sharing_hides_is_still_named(simulate, tmp_path):
     rows = sims.draw_history(sims.Scenario(tenants=60, writes_per_tenant=6))
