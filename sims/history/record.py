@@ -120,7 +120,7 @@ def load_history(
     days = np.array([(time - start) / timedelta(days=1) for time in rows.times])
     _check(name, len(days), len(set(rows.tenants)), days.max())
     order = np.argsort(days, kind="stable")
-    _check_strays(name, days[order], [rows.times[row] for row in order])
+    _check_strays(name, days[order], start, max(rows.times))
     names, tenants = _numbered([rows.tenants[row] for row in order])
     distinct, texts = _numbered([rows.texts[row] for row in order])
     days, vectors = days[order], embed_cached(embedder, distinct, progress)
@@ -182,11 +182,11 @@ def _check(name: str, texts: int, tenants: int, days: float) -> None:
         )
 
 
-def _check_strays(name: str, days: Days, times: list[datetime]) -> None:
+def _check_strays(name: str, days: Days, first: datetime, last: datetime) -> None:
     """A few rows years away from all others, such as of 1970, would ruin every rate and date."""
     gaps = np.diff(days)
     before = int(gaps.argmax()) + 1
-    strays, stray = min((before, times[0]), (len(days) - before, times[-1]))
+    strays, stray = min((before, first), (len(days) - before, last))
     if gaps.max() > max(365, 0.75 * days[-1]) and strays <= len(days) / 100:
         raise InputError(
             f"{name} has {gaps.max():,.0f} days with no row between {strays:,} of its rows and "

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import joblib
 import msgspec
@@ -51,6 +51,13 @@ MOST_PUBLIC = 30_000
 _PROJECTED_PUBLIC = 6000
 _TEXTS_IN_MEMORY = 200_000  # over all workers, as each holds the whole history
 _MATCHES = ["replication", "tenants", "own_engrams", "own_matched", "shared_matched"]
+
+
+class _Replayed(NamedTuple):
+    tables: Tables
+    anchors: pd.DataFrame
+    measures: check.Measures
+    strongest_text: int | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -178,7 +185,7 @@ def replay(
     tables, anchors, replayed, strongest = zip(*results("main"), strict=True)
     main = joined(list(tables))
     ladder = {q: (rung, joined(results("rung", q))) for q, rung in rungs.items()}
-    all_shared = [anchors for _, anchors, *_ in results("everything")]
+    all_shared = [each.anchors for each in results("everything")]
     lift, first = main["lift"], passages(main["thresholds"])["significant"]["first"]["day"]
     is_projected = first is not None and history.is_ahead(first)
     checked = check.check_table(whole, results("half"), replayed) if half else None
@@ -228,13 +235,13 @@ def _rungs(history: History, scenario: Scenario) -> dict[float, Scenario]:
 
 def _replayed(
     setting: Setting, scenario: Scenario, replication: int, extensions: Extensions
-) -> tuple[Tables, pd.DataFrame, check.Measures, int | None]:
+) -> _Replayed:
     run = run_model(
         HistoryWorld(setting, scenario, replication, public_only=True), None, extensions
     )
     today = len(setting.history.names)
     tables = tables_of(run, lift=measure_lift(run, today))
-    return tables, anchors_of(run), check.detected(run, today), strongest_text(run)
+    return _Replayed(tables, anchors_of(run), check.detected(run, today), strongest_text(run))
 
 
 def _rung(setting: Setting, scenario: Scenario, replication: int, extensions: Extensions) -> Tables:

@@ -45,9 +45,10 @@ def found_topics(tenants: Rows, texts: Rows, vectors: Vectors) -> Rows:
     sample = np.random.default_rng(0).permutation(texts)[:_CLUSTERED_TEXTS]
     wanted = max(1, min(_CLUSTERS, len(sample) // _TEXTS_A_CLUSTER))
     centres = vectors[list(dict.fromkeys(sample.tolist()))[:wanted]]
+    points = vectors[sample]
     for _ in range(_ROUNDS):  # of k-means on the sphere
-        nearest, sums = _nearest(vectors[sample], centres), np.zeros_like(centres)
-        np.add.at(sums, nearest, vectors[sample])
+        nearest, sums = _nearest(points, centres), np.zeros_like(centres)
+        np.add.at(sums, nearest, points)
         centres = normalised(sums[np.unique(nearest)])
     nearest = _nearest(vectors, centres)
     used, clusters = np.unique(nearest, return_inverse=True)
