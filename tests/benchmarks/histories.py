@@ -6,6 +6,7 @@ python tests/benchmarks/histories.py CORPUS.csv
 import os
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import joblib
@@ -18,6 +19,7 @@ from engramgate.sims.history.fit import fit
 from engramgate.sims.history.fitted import fitted_scenario
 from engramgate.sims.history.world import Setting
 from engramgate.sims.model.network import Extensions
+from engramgate.sims.model.substrate_memory import _Lookup
 from engramgate.substrate import MiniLMEmbedder
 from engramgate.substrate.embedders import unit_vectors
 
@@ -28,18 +30,6 @@ SCENARIOS = (
         tenants=200, timing="continuous", active_days=20, writes_per_tenant=20, size_spread=0.7
     ),
 )
-
-
-class Known:
-    """The corpus is embedded once, and not again for each history."""
-
-    def __init__(self, material):
-        self.name, self.dimensions = material.embedder, material.vectors.shape[1]
-        self.vectors = dict(zip(material.texts, material.vectors, strict=True))
-        self.vectors[OUTAGE] = unit_vectors(MiniLMEmbedder(), [OUTAGE])[0]
-
-    def embed(self, texts):
-        return np.stack([self.vectors[text] for text in texts])
 
 
 def setting_of(rows, embedder):
@@ -57,23 +47,24 @@ def holds(setting, truth):
 
 def alarms(setting):
     everything = fitted_scenario(setting.history, None, Scenario(opt_in=1, share_rate=1))
-    return replay._replayed(setting, everything, 0, Extensions())[2]["any_significant"]
+    return replay._replayed(setting, everything, 0, Extensions()).measures["any_significant"]
 
 
 def checks_out(whole):
     half, given = check.first_half(whole), Scenario(tenants=len(whole.history.names))
     early, late = (fitted_scenario(each.history, each.fit, given) for each in (half, whole))
     predicted = [replay._predicted(half, early, n, Extensions()) for n in range(20)]
-    replayed = [replay._replayed(whole, late, n, Extensions())[2] for n in range(20)]
+    replayed = [replay._replayed(whole, late, n, Extensions()).measures for n in range(20)]
     return check.check_table(whole, predicted, replayed)["within"].all()
 
 
 def trial(truth, material, embedder, seed):
     rows = draw_history(truth, material, seed=seed)
     steady = setting_of(rows, embedder)
+    unlabelled = setting_of(rows.drop(columns="label"), embedder)
     found = {
         "fit holds, with labels": holds(steady, truth),
-        "fit holds, without": holds(setting_of(rows.drop(columns="label"), embedder), truth),
+        "fit holds, without": holds(unlabelled, truth),
         "second half predicted": checks_out(steady),
         "steady history alarms": alarms(steady),
     }
@@ -82,14 +73,20 @@ def trial(truth, material, embedder, seed):
         reports = later.groupby("tenant").sample(random_state=0).sample(frac=share, random_state=0)
         troubled = pd.concat([rows, reports.assign(text=OUTAGE)])
         found[f"outage of {share:.0%} found"] = alarms(setting_of(troubled, embedder))
-    return found
+    even = draw_history(truth.replace(topic_skew=0), material, seed=seed).drop(columns="label")
+    _, low, high = unlabelled.fit.estimates["topic_skew"]
+    flat = setting_of(even, embedder).fit.estimates["topic_skew"].value
+    return found, {"skew 1, low end": low, "skew 1, high end": high, "skew 0, estimate": flat}
 
 
 material = load_material(sys.argv[1])
-embedder = Known(material)
+vectors = np.vstack([material.vectors, unit_vectors(MiniLMEmbedder(), [OUTAGE])])
+embedder = _Lookup(replace(material, texts=(*material.texts, OUTAGE), vectors=vectors))
 trials = joblib.Parallel(-1)(
     joblib.delayed(trial)(truth, material, embedder, seed)
     for truth in SCENARIOS
     for seed in range(200, 210)
 )
-print(pd.DataFrame(trials).sum().to_string(), f"\nof {len(trials)}")
+counts, skews = map(pd.DataFrame, zip(*trials, strict=True))
+print(counts.sum().to_string(), f"\nof {len(trials)}; medians without labels:")
+print(skews.median().round(2).to_string())
