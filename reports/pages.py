@@ -9,28 +9,17 @@ from markupsafe import Markup, escape
 
 from engramgate import __version__
 from engramgate._readable import one_line, pieces
-from engramgate.probes.results import GateResult
-from engramgate.reports import wording
+from engramgate.reports.wording import counted
 
 
 def render(template: str, **values: object) -> str:
     return _environment().get_template(template).render(values)
 
 
-def gate_page(result: GateResult) -> str:
-    return render(
-        "gate.html",
-        run=result,
-        headline=wording.headline(result),
-        explanation=wording.explanation(result),
-        gaps=wording.not_tested(result),
-    )
-
-
 @cache
 def _environment() -> Environment:
     environment = Environment(
-        loader=PackageLoader("engramgate.reports"),
+        loader=PackageLoader("engramgate.reports", "."),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -38,7 +27,7 @@ def _environment() -> Environment:
     )
     environment.globals["version"] = __version__
     environment.filters.update(
-        shown=_shown, prose=_prose, one_line=one_line, counted=wording.counted, number="{:,}".format
+        shown=_shown, prose=_prose, one_line=one_line, counted=counted, number="{:,}".format
     )
     return environment
 

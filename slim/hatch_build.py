@@ -17,7 +17,7 @@ LEFT_OUT = re.compile(
         (server|sims|substrate)/(?!__init__.py)
         | cli/store/
         | probes/(faults/|selftest.py)
-        | reports/(templates/)?(audit|demo|figures|history|patterns|simulate|study|sweep|tables)
+        | reports/((audit|demo|simulation)/|(study|sweep)_figures.py|tables.py)
     )""",
     re.VERBOSE,
 )

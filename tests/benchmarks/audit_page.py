@@ -12,9 +12,9 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from engramgate._readable import utc
-from engramgate.reports.audit import Audit
-from engramgate.reports.audit_page import audit_page
-from engramgate.reports.audit_rows import Engram, Entry, Grant, Served
+from engramgate.reports.audit.page import audit_page
+from engramgate.reports.audit.record import Audit
+from engramgate.reports.audit.rows import Engram, Entry, Grant, Served
 from engramgate.substrate import Verification
 
 

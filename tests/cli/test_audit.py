@@ -9,7 +9,7 @@ import pytest
 from prov import model as prov
 
 from engramgate import InputError
-from engramgate.reports.audit_files import write_audit
+from engramgate.reports.audit.files import write_audit
 from engramgate.substrate import HashingEmbedder, Substrate
 
 MARKUP = '</script><img src="http://127.0.0.1:9/x">'

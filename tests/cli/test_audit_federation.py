@@ -12,7 +12,7 @@ from prov import model as prov
 from typer.testing import CliRunner
 
 from engramgate.cli import _app
-from engramgate.reports.audit_files import write_audit
+from engramgate.reports.audit.files import write_audit
 from engramgate.substrate import HashingEmbedder, Substrate
 
 MARKUP = "</script><img src=x>"

@@ -13,7 +13,7 @@ import networkx as nx
 import pytest
 from prov import model as prov
 
-from engramgate.reports.audit_files import write_audit
+from engramgate.reports.audit.files import write_audit
 from engramgate.substrate import HashingEmbedder, Key, Substrate
 from engramgate.substrate.log import statements
 from engramgate.substrate.log.checkpoints import VerifierKey

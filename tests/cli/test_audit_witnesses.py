@@ -10,7 +10,7 @@ import pytest
 from typer.testing import CliRunner
 
 from engramgate.cli import _app
-from engramgate.reports.audit_files import write_audit
+from engramgate.reports.audit.files import write_audit
 from engramgate.substrate import HashingEmbedder, Substrate, Witness
 
 NOON_MS, NOON = 1_800_014_400_000, "2027-01-15 12:00:00"

@@ -8,7 +8,7 @@ from chromadb.api.models.Collection import Collection
 from typer.testing import CliRunner
 
 from engramgate.cli import _app
-from engramgate.reports import demo_story
+from engramgate.reports.demo import story as demo_story
 from engramgate.substrate import Substrate, Witness
 from engramgate.substrate.agent import Agent
 

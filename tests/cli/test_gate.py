@@ -85,7 +85,7 @@ def test_a_crash_is_status_3_and_leaves_no_earlier_verdict(engramgate, tmp_path)
     assert (tmp_path / "out/gate.json").exists()
     (tmp_path / "crash.py").write_text(
         "from stores import Sound\n"
-        "from engramgate.reports import terminal\n"
+        "from engramgate.reports.gate import terminal\n"
         "terminal.calls_made = None\n"
     )
     done = engramgate("gate", "--target", "crash.py:Sound", "--out", "out")

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from engramgate.reports.gate_files import read_gate, write_gate
-from engramgate.reports.signed_run import sign_run, verify_run
+from engramgate.reports.gate.files import read_gate, write_gate
+from engramgate.reports.gate.signed_run import sign_run, verify_run
 from engramgate.substrate.log.checkpoints import VerifierKey
 from engramgate.substrate.log.identity import Key
 

@@ -9,8 +9,8 @@ from typer.testing import CliRunner
 
 from engramgate import sims
 from engramgate.cli import _app
-from engramgate.reports import study_wording
-from engramgate.reports.study_files import write_study
+from engramgate.reports.simulation import study_wording
+from engramgate.reports.simulation.study_files import write_study
 from engramgate.sims.sweep import small_map
 
 HEAD = "tenant,time,text\n"
@@ -129,7 +129,8 @@ def test_bad_input_is_named_and_nothing_is_lost(
 
 def test_a_gate_report_needs_no_pandas_or_matplotlib():
     code = (
-        "import sys, engramgate.cli, engramgate.reports.gate_files, engramgate.reports.terminal;"
+        "import sys, engramgate.cli, engramgate.reports.gate.files;"
+        "import engramgate.reports.gate.terminal;"
         "print({'pandas', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

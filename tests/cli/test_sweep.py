@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from engramgate.reports import sweep_wording
+from engramgate.reports.simulation import sweep_wording
 
 SCENARIO = "tenants = 40\nwrites_per_tenant = 20\nshare_rate = 0.3\n"
 SWEEP = "sweep --scenario s.toml --by 4 --replications 2 --samples 4 --workers 1"

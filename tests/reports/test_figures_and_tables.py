@@ -4,7 +4,7 @@ import io
 import matplotlib
 import pandas as pd
 
-from engramgate.reports.figures import data_uri, drawing
+from engramgate.reports.simulation.figures import data_uri, drawing
 from engramgate.reports.tables import as_csv
 
 

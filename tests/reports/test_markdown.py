@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 from markdown_it import MarkdownIt
 
-from engramgate.reports.markdown import gate_summary
+from engramgate.reports.gate.markdown import gate_summary
 
 MARKUP = "```\n# x\n` <img src=x> [a](b) @someone | ~~~ ``` **b** &amp;"
 

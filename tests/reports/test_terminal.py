@@ -3,7 +3,8 @@ from dataclasses import replace
 
 from rich.console import Console
 
-from engramgate.reports import terminal
+from engramgate.reports.gate import terminal
+from engramgate.reports.progress import progress
 
 
 def test_a_stores_text_is_neither_markup_nor_escapes(saying):
@@ -25,7 +26,7 @@ def test_the_widest_verdict_fits_80_columns(failed):
 
 def test_a_log_gets_one_line_for_each_part():
     console = Console(file=io.StringIO())
-    with terminal.progress(console) as advance:
+    with progress(console) as advance:
         for name in ("a", "a", "b"):
             advance(name, 1, 2)
     assert console.file.getvalue().split() == ["running", "a", "running", "b"]
@@ -33,7 +34,7 @@ def test_a_log_gets_one_line_for_each_part():
 
 def test_a_log_follows_a_long_part_by_tenths():
     console = Console(file=io.StringIO())
-    with terminal.progress(console) as advance:
+    with progress(console) as advance:
         for done in range(0, 5001, 250):
             advance("embedding", done, 5000)
     first, *others = console.file.getvalue().splitlines()
@@ -43,7 +44,7 @@ def test_a_log_follows_a_long_part_by_tenths():
 
 def test_a_terminal_gets_a_bar():
     console = Console(file=io.StringIO(), force_terminal=True, force_interactive=True)
-    with terminal.progress(console) as advance:
+    with progress(console) as advance:
         advance("[/x]", 1, 2)
     assert "[/x]" in console.file.getvalue()
     assert "50%" in console.file.getvalue()

@@ -9,7 +9,7 @@ from mcp import StdioServerParameters
 from typer.testing import CliRunner
 
 from engramgate.cli import _app
-from engramgate.reports import demo_story
+from engramgate.reports.demo import story as demo_story
 from engramgate.server import diagnostics, limits
 from engramgate.substrate import Substrate, verify_log
 

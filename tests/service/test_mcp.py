@@ -13,7 +13,7 @@ from engramgate.probes.service import line
 from engramgate.probes.service.reply import ServiceError
 
 SERVER = Path(__file__).with_name("mcp_server.py")
-START = (resources.files("engramgate.reports") / "templates/starter_mcp.txt").read_text()
+START = (resources.files("engramgate.cli") / "starters/mcp.txt").read_text()
 COMMAND = 'command = ["node", "server.js"]'
 ACME = Actor("acme", "bot")
 IN_WORDS = (

@@ -31,7 +31,7 @@ def audit(
     """Verify a bundle, and write a report that an auditor can read."""
 
     def run() -> int:
-        from engramgate.reports.audit_files import write_audit
+        from engramgate.reports.audit.files import write_audit
 
         vkey, earlier = read_trusted(bundle, key, since)
         verdict = write_audit(

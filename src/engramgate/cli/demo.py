@@ -18,7 +18,7 @@ def demo(
 
 
 def _demo(out: Path) -> int:
-    from engramgate.reports.demo_files import write_demo
+    from engramgate.reports.demo.files import write_demo
 
     result = write_demo(out)
     if result.kept:

@@ -126,7 +126,8 @@ def _run(
     from engramgate.probes.gate import Gate
     from engramgate.probes.runner import calling
     from engramgate.probes.target_loader import load_target
-    from engramgate.reports import gate_files, terminal
+    from engramgate.reports.gate import files as gate_files
+    from engramgate.reports.gate import terminal
 
     destination = out.absolute()  # before a target can change the current folder
     if given["target"] is not None:
@@ -155,7 +156,8 @@ def _search(gate: "Gate", destination: Path) -> "GateResult":
     from engramgate.probes.runner import calling
     from engramgate.probes.runner.interruption import interruptible
     from engramgate.probes.runner.store import Misconfigured
-    from engramgate.reports import gate_files, terminal
+    from engramgate.reports.gate import files as gate_files
+    from engramgate.reports.gate import terminal
 
     def save(breakdown: str = "") -> None:
         gate_files.write_gate(gate.result(breakdown), destination)
@@ -184,7 +186,7 @@ def _search(gate: "Gate", destination: Path) -> "GateResult":
 def _signer(keyfile: Path, target: str | None) -> Callable[["GateResult", Path], None]:
     """Reads the key and hashes the target now: a bad key wastes no run, and files can change."""
     from engramgate.probes.target_loader import target_file
-    from engramgate.reports.signed_run import sha256_of, sign_run
+    from engramgate.reports.gate.signed_run import sha256_of, sign_run
     from engramgate.substrate.keyfile import KeyFile
 
     stored = KeyFile.load(keyfile)

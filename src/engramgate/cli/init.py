@@ -11,7 +11,7 @@ from engramgate._readable import one_line
 from engramgate.cli.exits import exit_with
 from engramgate.errors import InputError
 
-_PYTHON = {"memory_adapter.py": "starter_adapter.txt", "test_memory_gate.py": "starter_test.txt"}
+_PYTHON = {"memory_adapter.py": "adapter.txt", "test_memory_gate.py": "test.txt"}
 
 
 def init(
@@ -31,7 +31,7 @@ def _run(folder: Path, http: bool, mcp: bool) -> int:
     if http and mcp:
         raise InputError("choose one of --http and --mcp")
     if http or mcp:
-        (file,) = _write(folder, {"memory.toml": "starter_http.txt" if http else "starter_mcp.txt"})
+        (file,) = _write(folder, {"memory.toml": "http.txt" if http else "mcp.txt"})
         lines = [
             f"Wrote {file}.",
             f"Change its {'routes' if http else 'tools'} and fields to your own, and run:",
@@ -52,7 +52,7 @@ def _run(folder: Path, http: bool, mcp: bool) -> int:
 
 def _write(folder: Path, starters: dict[str, str]) -> list[Path]:
     files = [folder / name for name in starters]
-    templates = resources.files("engramgate.reports") / "templates"
+    templates = resources.files("engramgate.cli") / "starters"
     try:
         for file in files:
             if file.exists() or file.is_symlink():

@@ -36,16 +36,18 @@ def _run(
 ) -> int:
     from engramgate.cli.console import PipeSafeConsole
     from engramgate.corpus import read_corpus
-    from engramgate.reports import folder, terminal, wording
-    from engramgate.reports.patterns_terminal import show_patterns
+    from engramgate.reports import folder
+    from engramgate.reports.progress import progress
+    from engramgate.reports.simulation.patterns_terminal import show_patterns
+    from engramgate.reports.wording import counted
     from engramgate.sims.patterns import find_patterns
 
     if reference is None and (text_column or encoding):
         raise InputError("a column or an encoding was named, but no --reference")
     corpus = reference and read_corpus(reference, text_column=text_column, encoding=encoding)
     if corpus and corpus.skipped:
-        typer.echo(f"skipped {wording.counted(corpus.skipped, 'row')} with no text", err=True)
-    with terminal.progress(PipeSafeConsole(stderr=True)) as advance:
+        typer.echo(f"skipped {counted(corpus.skipped, 'row')} with no text", err=True)
+    with progress(PipeSafeConsole(stderr=True)) as advance:
         survey = find_patterns(
             store.text,
             operator_key=store.operator_key,

@@ -22,12 +22,14 @@ def selftest(
 def _run(out: Path) -> int:
     from engramgate.cli.console import PipeSafeConsole
     from engramgate.probes.selftest import run_selftest
-    from engramgate.reports import folder, terminal
+    from engramgate.reports import folder
+    from engramgate.reports.gate import terminal
+    from engramgate.reports.progress import progress
 
     folder.prepare(out, (_RECORD,))
     # An earlier pass must not stand in for a run that breaks off.
     (out / _RECORD).unlink(missing_ok=True)
-    with terminal.progress(PipeSafeConsole(stderr=True)) as advance:
+    with progress(PipeSafeConsole(stderr=True)) as advance:
         result = run_selftest(progress=advance)
     folder.save(out, {_RECORD: folder.as_json(result)})
     terminal.show_selftest(PipeSafeConsole(), result, str(out))

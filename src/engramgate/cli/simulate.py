@@ -92,7 +92,7 @@ def _simulate(
 ) -> int:
     from engramgate import sims
     from engramgate.cli.console import PipeSafeConsole
-    from engramgate.reports import study_files, study_terminal
+    from engramgate.reports.simulation import study_files, study_terminal
     from engramgate.sims.sweep import small_map
 
     with _running(out, study_files.NAMES) as progress:
@@ -111,7 +111,7 @@ def _replay(
 ) -> int:
     from engramgate import sims
     from engramgate.cli.console import PipeSafeConsole
-    from engramgate.reports import history_files, study_terminal
+    from engramgate.reports.simulation import history_files, study_terminal
 
     with _running(out, history_files.NAMES) as progress:
         history = sims.load_history(file, **reading, progress=progress)
@@ -125,11 +125,13 @@ def _replay(
 def _running(out: Path, names: tuple[str, ...]) -> Iterator["Progress"]:
     """An earlier answer must not stand in for a run that broke off. Bad input changes nothing."""
     from engramgate.cli.console import PipeSafeConsole
-    from engramgate.reports import folder, study_files, terminal
+    from engramgate.reports import folder
+    from engramgate.reports.progress import progress
+    from engramgate.reports.simulation import study_files
 
     folder.prepare(out, names)
     try:
-        with terminal.progress(PipeSafeConsole(stderr=True)) as advance:
+        with progress(PipeSafeConsole(stderr=True)) as advance:
             yield advance
     except BaseException as error:
         if not isinstance(error, EngramgateError):

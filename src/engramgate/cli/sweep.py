@@ -54,14 +54,16 @@ def sweep(
         levels = _levels(vary or [])
 
         from engramgate.cli.console import PipeSafeConsole
-        from engramgate.reports import folder, sweep_files, terminal
+        from engramgate.reports import folder
+        from engramgate.reports.progress import progress
+        from engramgate.reports.simulation import sweep_files
         from engramgate.sims.material import load_material
         from engramgate.sims.scenario import load_scenario
         from engramgate.sims.sweep import sweep as run_sweep
 
         base = None if scenario is None else load_scenario(scenario)
         folder.prepare(out, sweep_files.NAMES)
-        with terminal.progress(PipeSafeConsole(stderr=True)) as advance:
+        with progress(PipeSafeConsole(stderr=True)) as advance:
             material = load_material(
                 corpus,
                 text_column=text_column,
@@ -114,7 +116,7 @@ def _show(result: "Sweep", out: Path) -> None:
     from rich.text import Text
 
     from engramgate.cli.console import PipeSafeConsole
-    from engramgate.reports import sweep_wording as say
+    from engramgate.reports.simulation import sweep_wording as say
 
     console, summary = PipeSafeConsole(), result.summary()
     console.print(Text(say.answer(summary), "bold"), soft_wrap=True)

@@ -92,7 +92,7 @@ def _checks(bundle: Path, other: Path | None, trusted: _Trusted) -> dict[str, An
 
     vkey, since, peer_keys, witnesses, quorum = trusted
     if (bundle / "gate.json").exists() and not (bundle / "entries.jsonl").exists():
-        from engramgate.reports.signed_run import verify_run
+        from engramgate.reports.gate.signed_run import verify_run
 
         if other or since is not None:
             raise InputError(f"{bundle} is a gate run, which has no checkpoint and no citations")
@@ -109,7 +109,7 @@ def _checks(bundle: Path, other: Path | None, trusted: _Trusted) -> dict[str, An
 
 
 def _meaning(mismatch: str | None, other: Path, trusted: _Trusted) -> str:
-    from engramgate.reports.audit_wording import CONTRADICTION, PEERS_CONTRADICTION
+    from engramgate.reports.audit.wording import CONTRADICTION, PEERS_CONTRADICTION
     from engramgate.substrate.bundle.trust import Trust
 
     if mismatch is None:

@@ -51,7 +51,7 @@ def _print_signed(signed: bytes) -> None:
 
 
 def _log_lines(leaves: Iterable[bytes]) -> Iterator[str]:
-    from engramgate.reports.audit_wording import action
+    from engramgate.reports.audit.wording import action
     from engramgate.substrate.log import statements as s
     from engramgate.substrate.log.identity import qnft
 

@@ -73,7 +73,7 @@ def remove_peer(
 ) -> None:
     """End all exchange with a peer, and erase this store's copies of its engrams."""
     from engramgate.cli.store.opening import writer
-    from engramgate.reports.audit_wording import counted
+    from engramgate.reports.wording import counted
 
     with writer(store) as memory:
         memory.peers.remove(name, drop_waiting=drop_waiting)

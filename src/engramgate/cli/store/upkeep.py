@@ -40,7 +40,7 @@ def backup(
     It holds every text, the operator's secret key, the tokens and their agents' secret keys.
     """
     from engramgate.cli.store.backups import back_up
-    from engramgate.reports.audit_wording import counted
+    from engramgate.reports.wording import counted
 
     carried = back_up(store, folder, with_tokens=not no_tokens)
     for warning in carried.warnings:

@@ -1,0 +1,1 @@
+"""One tenant's audit, made from bundles alone."""

@@ -1,0 +1,203 @@
+"""One tenant's history as tidy tables, gathered while its bundle is verified."""
+
+import os
+
+from engramgate._readable import utc
+from engramgate.reports.audit.operators import Operators
+from engramgate.reports.audit.retention import Keeping
+from engramgate.reports.audit.rows import (
+    Citation,
+    Consent,
+    Engram,
+    Entry,
+    Grant,
+    Resemblance,
+    Served,
+    Step,
+)
+from engramgate.reports.audit.wording import action
+from engramgate.substrate.bundle.reader import read_bundle
+from engramgate.substrate.bundle.sharing import Sharing
+from engramgate.substrate.bundle.trust import Trust
+from engramgate.substrate.log import statements as s
+from engramgate.substrate.log.identity import qnft
+from engramgate.substrate.log.namespaces import OPERATOR_TENANT
+from engramgate.substrate.log.rules import Admitted
+from engramgate.substrate.log.visibility import PUBLIC
+
+OPENED = ("text", "source", "key", "reason")
+
+
+class History:
+    """Unless `bundle.is_sound`, none of the tables is to be believed."""
+
+    def __init__(
+        self, folder: str | os.PathLike[str], trust: Trust, since: str | None = None
+    ) -> None:
+        self.entries: list[Entry] = []
+        self.grants: list[Grant] = []
+        self.consents: list[Consent] = []
+        self.citations: list[Citation] = []
+        self.engrams: dict[str, Engram] = {}
+        self.served: dict[tuple[str, str], Served] = {}
+        self.agents: dict[str, Grant] = {}
+        self.steps: dict[str, Step] = {}
+        self.resemblances: list[Resemblance] = []
+        self.keeping = Keeping()
+        self.operators = Operators()
+        self.operators_tenant = ""
+        self._sharing = Sharing()
+        self._tenant = self._tenant_qnft = ""
+        self._names: dict[str, str] = {}
+        self._sealed: dict[str, tuple[str, ...]] = {}
+        self.bundle = read_bundle(folder, trust, since=since, on_entry=self._add)
+        if self.bundle.is_sound:
+            self._mark_shared()
+            self._add_texts()
+            self._add_foreign()
+
+    def _add(self, leaf: s.Leaf, admitted: Admitted) -> None:
+        statement, actor = leaf.statement, admitted.actor
+        kind = str(statement.__struct_config__.tag)
+        told = action(leaf, self._names)
+        entry = Entry(leaf.chain_seq, utc(leaf.time_ms), actor.name, kind, admitted.id, told)
+        self.entries.append(entry)
+        self.operators.add(entry, leaf)
+        self._sharing.add(leaf, admitted.id)
+        match statement:
+            case s.Read():
+                self._serve(leaf, actor.qnft)
+            case s.Write():
+                self._write(entry, statement)
+                self.keeping.add_engram(self.engrams[entry.id], leaf.time_ms)
+            case s.Reasoning(body=body):
+                step = Step(entry.id, entry.seq, entry.time, entry.agent, body.cause)
+                self.steps[step.id] = step
+                self.keeping.add_step(step)
+            case s.Resemblance(body=note):
+                self._note(entry, note)
+            case s.Reclassification(body=change):
+                engram = self.engrams[change.engram]
+                now = _audience(change.visibility_class, self._roles(change))
+                self._decide(entry, f"changed it from {engram.visibility} to {now}", engram.id)
+                engram.visibility = now
+            case s.Erasure() | s.Expiry() | s.TenantErasure() | s.Hold() | s.Retention():
+                self.keeping.add(entry, statement, leaf.time_ms)
+            case s.Policy() | s.Federation():
+                self._decide(entry, entry.action)
+            case s.Notice(body=n):
+                by = (None, n.by_log, None, n.by_actor, n.by_engram)
+                operator = self.operators.named(n.by_operator)
+                self.citations += [
+                    Citation("in", entry.seq, entry.time, *by, id, other_operator=operator)
+                    for id in n.cited
+                ]
+            case s.RoleNames(body=roles):
+                self._sealed[roles.seal] = roles.names
+            case _:
+                self._change_keys(entry, statement)
+
+    def _roles(self, body: s.WithRoles) -> tuple[str, ...]:
+        return body.roles if body.sealed_roles is None else self._sealed[body.sealed_roles]
+
+    def _serve(self, read: s.Leaf, agent: str) -> None:
+        peers = read.operator_by_owner()
+        for tenant, ids in (read.served or {}).items():
+            operator = self.operators.named(peers.get(tenant))
+            for id in ids:
+                if (agent, id) not in self.served:
+                    engram = self.engrams.setdefault(
+                        id, Engram(id, None, tenant, operator=operator)
+                    )
+                    self.served[agent, id] = Served(agent, read.chain_seq, engram.id, operator)
+
+    def _write(self, entry: Entry, write: s.Write) -> None:
+        body, by = write.body, (self._tenant, write.log, entry.agent, write.actor_qnft_seed_hex)
+        audience = _audience(body.visibility_class, self._roles(body))
+        new = Engram(entry.id, *by, entry.seq, entry.time, audience, body.parent_chain, held=False)
+        new.no_read, new.author_only, new.permanent = body.no_read, body.author_only, body.permanent
+        new.step, new.independent, new.operator = body.step, body.independent, self.operators.own
+        self.engrams[entry.id] = new
+        if body.visibility_class in PUBLIC:
+            self._decide(entry, f"wrote it as {audience}", entry.id)
+        for parent in body.parent_chain:
+            owner, operator = self.engrams[parent].tenant_qnft, self.engrams[parent].operator
+            if owner and owner != write.log:
+                link = (None, owner, entry.agent, write.actor_qnft_seed_hex, entry.id, parent)
+                self.citations.append(
+                    Citation("out", entry.seq, entry.time, *link, other_operator=operator)
+                )
+
+    def _note(self, entry: Entry, note: s.ResemblanceBody) -> None:
+        own = self.engrams[note.engram]
+        noted = (entry.seq, entry.time, own.id, own.author, own.independent)
+        self.resemblances += [
+            Resemblance(*noted, original.id, None, original.tenant_qnft, original.operator)
+            for original in (self.engrams[id] for id in note.originals)
+        ]
+
+    def _change_keys(self, entry: Entry, statement: s.Statement) -> None:
+        when = (entry.agent, entry.seq)
+        match statement:
+            case s.Genesis(body=genesis):
+                self._tenant, self._tenant_qnft = genesis.name, statement.log
+                self.operators_tenant = qnft(OPERATOR_TENANT, genesis.operator, "")
+                who = (entry.agent, statement.actor_qnft_seed_hex, statement.key)
+                self._grant(entry, Grant(*who, "principal", (), True, *when))
+            case s.Grant(body=new):
+                who = (new.name, qnft(new.name, statement.log, new.cause), new.key)
+                publishes = new.may_publish or new.tier == "principal"
+                self._grant(entry, Grant(*who, new.tier, self._roles(new), publishes, *when))
+            case s.Rotation(body=rotation):
+                old = self.agents[statement.actor_qnft_seed_hex]
+                who = (old.agent, old.agent_qnft, rotation.key)
+                self._grant(entry, Grant(*who, old.tier, old.roles, old.may_publish, *when))
+            case s.Revocation(body=revocation):
+                self._end(entry, revocation.agent)
+
+    def _grant(self, entry: Entry, grant: Grant) -> None:
+        self._end(entry, grant.agent_qnft)
+        self.agents[grant.agent_qnft] = grant
+        self._names[grant.agent_qnft] = grant.agent
+        self.grants.append(grant)
+
+    def _end(self, entry: Entry, agent: str) -> None:
+        if (old := self.agents.get(agent)) and old.until_seq is None:
+            old.until_seq, old.ended_by = entry.seq, entry.type
+
+    def _decide(self, entry: Entry, decision: str, engram: str | None = None) -> None:
+        who = (self._tenant, entry.seq, entry.time, entry.agent)
+        self.consents.append(Consent(*who, decision, engram, self._tenant_qnft, self.operators.own))
+
+    def _mark_shared(self) -> None:
+        for id, spans in self._sharing.spans.items():
+            self.engrams[id].shared = bool(spans) and spans[-1].closed is None
+
+    def _add_texts(self) -> None:
+        texts = self.bundle.texts
+        for id in self.steps.keys() & texts.keys():
+            step, event = self.steps[id], texts[id].get("event")
+            step.reasoning, step.event = texts[id]["text"], None if event is None else str(event)
+        for id, engram in self.engrams.items():
+            if engram.seq is not None and id in texts:
+                for name in OPENED:
+                    if (value := texts[id].get(name)) is not None:
+                        setattr(engram, name, str(value))
+            if engram.step:
+                engram.reasoning = self.steps[engram.step].reasoning
+
+    def _add_foreign(self) -> None:
+        for id, p in self.bundle.foreign.items():
+            by = (p.tenant, p.tenant_qnft, p.author, p.author_qnft)
+            self.engrams[id] = Engram(id, *by, p.seq, utc(p.time_ms), p.visibility, p.parent_chain)
+            self.engrams[id].operator = operator = self.operators.named(p.operator)
+            self.consents += [
+                Consent(
+                    p.tenant, c.seq, utc(c.time_ms), c.agent, c.what, id, p.tenant_qnft, operator
+                )
+                for c in p.consent
+            ]
+
+
+def _audience(visibility: str, roles: tuple[str, ...]) -> str:
+    return f"{visibility} (roles: {', '.join(roles)})" if roles else visibility

@@ -1,0 +1,1 @@
+"""The demo: a short story played on a real store, and the evidence that it leaves."""

@@ -1,0 +1,1 @@
+"""A gate run as a page, terminal text, JUnit, Markdown and a signed note."""

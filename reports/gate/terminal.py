@@ -1,0 +1,125 @@
+"""A gate run and a self-test in the terminal. A store's text is never read as markup."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich import box
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Column, Table
+from rich.text import Text
+
+from engramgate._readable import one_line, readable
+from engramgate.probes.progress import forecast, standing, tell_in_lines
+from engramgate.probes.results import Finding, GateResult, SelftestResult
+from engramgate.probes.runner.meter import Meter
+from engramgate.reports.gate import wording
+from engramgate.reports.progress import progress_bar
+from engramgate.reports.wording import counted
+
+_COLOURS = {"pass": "green", "fail": "red", "error": "red", "inconclusive": "yellow"}
+_COLOURS["waived"] = "yellow"
+
+
+@contextmanager
+def calls_made(console: Console, meter: Meter) -> Iterator[Callable[[int], None]]:
+    """A bar on a terminal, and plain lines in a log. It starts when told how many are expected."""
+
+    def say(line: str) -> None:
+        console.print(Text(line), soft_wrap=True)
+
+    def start(expected: int) -> None:
+        say(forecast(meter, expected))
+        task = bar.add_task("starting", total=expected)
+
+        def advance() -> None:
+            done = min(meter.searching, expected - 1)  # Rich stops the clock of a full bar
+            bar.update(task, description=standing(meter, expected), completed=done)
+
+        meter.on_call = advance
+        if bar.disable:
+            tell_in_lines(meter, expected, say, parts=10)
+
+    with progress_bar(console) as bar:
+        yield start
+
+
+def show_gate(console: Console, result: GateResult, folder: str) -> None:
+    console.print(Text(f"{one_line(result.target)}, seed {result.seed}", "bold"), soft_wrap=True)
+    if result.not_tested:
+        console.print(Text("Not tested:", "bold yellow"))
+    for line in result.not_tested:
+        console.print(Text(f"- {one_line(line)}"), soft_wrap=True)
+    table = _table("Probe", "Verdict", numbers=("Histories", "Attack kinds", "Findings", "Time"))
+    for probe in result.probes:
+        # Kinds overlap, so the sum of their counts would overstate the attacks made.
+        counts = (probe.examples, sum(map(bool, probe.attacks.values())), len(probe.findings))
+        cells = [*(f"{count:,}" for count in counts), f"{probe.seconds:.0f} s"]
+        table.add_row(Text(probe.name), _verdict(probe.verdict), *cells)
+    console.print(table)
+    for reason, names in wording.reasons(result).items():
+        told = Text.assemble((f"{names}: ", "bold"), readable(reason))
+        console.print(told, end="\n\n", soft_wrap=True)
+    for probe in result.probes:
+        for finding in probe.findings:
+            _show_finding(console, probe.name, finding, folder)
+    for note in (note for note in result.notes if note not in result.not_tested):
+        console.print(Text(one_line(note)), end="\n\n", soft_wrap=True)
+    console.print(_verdict(result.verdict, wording.headline(result)))
+    console.print(Text(wording.explanation(result)), soft_wrap=True)
+    console.print(Text(f"Report: {one_line(folder)}/report.html"), soft_wrap=True)
+
+
+def show_selftest(console: Console, result: SelftestResult, folder: str) -> None:
+    faults = _table("Fault", "Probe", "Result", numbers=("Histories",))
+    for fault in result.faults:
+        outcome = _judged(fault.caught, "caught" if fault.caught else f"SURVIVED ({fault.verdict})")
+        faults.add_row(Text(fault.name), Text(fault.probe), outcome, f"{fault.examples:,}")
+    console.print(faults)
+    if result.controls:
+        controls = _table("Control", "Expected", "Result")
+        for control in result.controls:
+            outcome = _judged(control.ok, control.verdict + ("" if control.ok else " (WRONG)"))
+            controls.add_row(Text(control.name), control.expected, outcome)
+        console.print(controls)
+    caught = sum(fault.caught for fault in result.faults)
+    held = sum(control.ok for control in result.controls)
+    summary = (
+        f"{'Passed' if result.verdict == 'pass' else 'Failed'}: "
+        f"{caught} of {counted(len(result.faults), 'fault')} caught, "
+        f"{held} of {counted(len(result.controls), 'control')} as expected"
+    )
+    console.print(_verdict(result.verdict, summary))
+    console.print(Text(f"Record: {one_line(folder)}/selftest.json"), soft_wrap=True)
+
+
+def _show_finding(console: Console, probe: str, finding: Finding, folder: str) -> None:
+    label = (f"{probe}: ", "bold yellow" if finding.waiver else "bold red")
+    kind = one_line(wording.standing(finding))
+    if finding.same_as:
+        console.print(Text.assemble(label, kind), end="\n\n", soft_wrap=True)
+        return
+    console.print(Text.assemble(label, one_line(finding.summary)))
+    steps = Table.grid(Column(justify="right"), Column(overflow="fold"), padding=(0, 1))
+    for number, step in enumerate(finding.steps, 1):
+        steps.add_row(f"{number}.", Text(one_line(step)))
+    console.print(Padding(steps, (0, 0, 0, 2), expand=False))
+    for line in finding.prompt_lines():
+        console.print(Text(f"  {one_line(line)}"), soft_wrap=True)
+    console.print(Text(f"  Kind: {kind}"), soft_wrap=True)
+    script = one_line(f"{folder}/{finding.script_name}")
+    console.print(Text(f"  Reproduction: {script}"), end="\n\n", soft_wrap=True)
+
+
+def _table(*names: str, numbers: tuple[str, ...] = ()) -> Table:
+    columns = [Column(name, overflow="fold") for name in names]
+    columns += [Column(name, justify="right") for name in numbers]
+    return Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+
+
+def _verdict(verdict: str, words: str = "") -> Text:
+    return Text(words or verdict, f"bold {_COLOURS[verdict]}" if verdict in _COLOURS else "dim")
+
+
+def _judged(right: bool, words: str) -> Text:
+    return _verdict("pass" if right else "fail", words)

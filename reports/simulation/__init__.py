@@ -1,0 +1,1 @@
+"""The reports of a simulation, a replayed history and a sweep."""
