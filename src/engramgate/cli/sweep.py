@@ -73,7 +73,7 @@ def sweep(
                 progress=advance,
             )
 
-            def progress(part: str, done: int, total: int) -> None:
+            def on_progress(part: str, done: int, total: int) -> None:
                 # Once runs finish, the input was good, and an earlier answer must not stand in
                 # for this one if it is killed.
                 for name in sweep_files.NAMES if done else ():
@@ -91,7 +91,7 @@ def sweep(
                 workers=workers,
                 cluster=cluster,
                 journal=out / _JOURNAL,
-                progress=progress,
+                progress=on_progress,
             )
         sweep_files.write_sweep(result, out)
         _show(result, out)
