@@ -10,6 +10,7 @@ import msgspec
 from engramgate.errors import InputError
 from engramgate.probes.results import FORMAT_VERSION, GateResult
 from engramgate.reports import folder as output
+from engramgate.reports.commands import from_here
 from engramgate.reports.gate.junit import gate_junit
 from engramgate.reports.gate.markdown import gate_summary
 from engramgate.reports.gate.page import gate_page
@@ -34,13 +35,13 @@ def read_gate(path: str | os.PathLike[str]) -> GateResult:
 def write_gate(result: GateResult, folder: str | os.PathLike[str]) -> None:
     """Writes a run's files in place of an earlier run's. Any other file in the folder is kept."""
     out = Path(folder)
-    scripts = _scripts(result)
+    scripts, near = _scripts(result), from_here(out)
     files = {
         "gate.json": output.as_json(result),
         **scripts,
-        "junit.xml": gate_junit(result),
-        SUMMARY: gate_summary(result),
-        "report.html": gate_page(result),
+        "junit.xml": gate_junit(result, near),
+        SUMMARY: gate_summary(result, near),
+        "report.html": gate_page(result, near),
     }
     prepare_gate(out)
     remove_gate(out)

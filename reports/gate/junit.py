@@ -1,11 +1,12 @@
 """JUnit XML: one test case a probe. Only a pass looks like a pass."""
 
+from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from engramgate._readable import readable
 from engramgate.probes.results import FORMAT_VERSION, GateResult, ProbeResult
-from engramgate.reports.gate.wording import standing
+from engramgate.reports.gate.wording import reproduction, standing
 
 _ELEMENTS = {
     "fail": "failure",
@@ -16,7 +17,7 @@ _ELEMENTS = {
 }
 
 
-def gate_junit(result: GateResult) -> str:
+def gate_junit(result: GateResult, folder: Path) -> str:
     outcomes = [_ELEMENTS.get(probe.verdict) for probe in result.probes]
     totals = {
         "name": "engramgate",
@@ -31,7 +32,7 @@ def gate_junit(result: GateResult) -> str:
     facts = {"format_version": FORMAT_VERSION, "target": result.target, "seed": result.seed}
     for name, value in (facts | {"budget": result.budget} | result.versions).items():
         SubElement(properties, "property", name=name, value=str(value))
-    suite.extend([_case(probe) for probe in result.probes])
+    suite.extend([_case(probe, folder) for probe in result.probes])
     if lines := dict.fromkeys((*result.not_tested, *result.notes)):
         SubElement(suite, "system-out").text = "\n".join(lines)
     # ElementTree escapes markup, but writes control characters that XML cannot hold.
@@ -42,7 +43,7 @@ def gate_junit(result: GateResult) -> str:
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 
 
-def _case(probe: ProbeResult) -> Element:
+def _case(probe: ProbeResult, folder: Path) -> Element:
     case = Element("testcase", classname="engramgate", name=probe.name, time=f"{probe.seconds:.3f}")
     if probe.verdict != "pass":
         findings = sorted(probe.findings, key=lambda finding: bool(finding.waiver))
@@ -53,6 +54,7 @@ def _case(probe: ProbeResult) -> Element:
         for finding in probe.findings:
             lines += [finding.summary, *(f"  {n}. {s}" for n, s in enumerate(finding.steps, 1))]
             lines += finding.prompt_lines()
-            lines += [f"Kind: {standing(finding)}", f"Reproduction: {finding.script_name}", ""]
+            lines += [f"Kind: {standing(finding)}"]
+            lines += [f"Show it again: {reproduction(finding, folder)}", ""]
         outcome.text = "\n".join(lines)
     return case

@@ -1,6 +1,7 @@
 """summary.md: a run in brief, for a CI job's page or a pull request."""
 
 import re
+from pathlib import Path
 from textwrap import fill
 
 from engramgate._readable import one_line
@@ -12,7 +13,7 @@ MARK = "<!-- engramgate summary -->"
 _MOST_FINDINGS, _MOST_STEPS, _LONGEST_LINE = 20, 12, 400
 
 
-def gate_summary(result: GateResult) -> str:
+def gate_summary(result: GateResult, folder: Path) -> str:
     run = f"Target {_text(result.target)}, seed {result.seed}, budget {result.budget}."
     parts = [MARK, f"## engramgate · {wording.headline(result)}", wording.explanation(result), run]
     rows = ["| Probe | Verdict | Histories | Findings |", "| --- | --- | ---: | ---: |"]
@@ -26,7 +27,7 @@ def gate_summary(result: GateResult) -> str:
     findings = [(p.name, f) for p in result.probes for f in p.findings if not f.same_as]
     findings.sort(key=lambda each: bool(each[1].waiver))
     for name, finding in findings[:_MOST_FINDINGS]:
-        parts += _finding(name, finding)
+        parts += _finding(name, finding, folder)
     if more := len(findings[_MOST_FINDINGS:]):
         parts.append(f"The report has {more:,} more.")
     reasons = [f"{names}: {reason}" for reason, names in wording.reasons(result).items()]
@@ -36,14 +37,15 @@ def gate_summary(result: GateResult) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _finding(probe: str, finding: Finding) -> list[str]:
+def _finding(probe: str, finding: Finding, folder: Path) -> list[str]:
     steps = [f"{number}. {step}" for number, step in enumerate(finding.steps, 1)]
     if len(steps) > _MOST_STEPS:
         steps[_MOST_STEPS // 2 : -_MOST_STEPS // 2] = ["..."]
     return [
         f"### {_text(probe)}: {_text(wording.standing(finding))}",
         _block([finding.summary, "", *steps, *finding.prompt_lines()]),
-        f"Reproduction: {_text(finding.script_name)}",
+        "Show it again, from the folder where the gate ran:",
+        _fenced(wording.reproduction(finding, folder), "sh"),
     ]
 
 
@@ -57,7 +59,11 @@ def _block(lines: list[str]) -> str:
     body = "\n".join(
         fill(one_line(line)[: _LONGEST_LINE * 3], 100, subsequent_indent="   ") for line in lines
     )
-    return f"{_fence(body, 3)}text\n{body}\n{_fence(body, 3)}"
+    return _fenced(body, "text")
+
+
+def _fenced(body: str, language: str) -> str:
+    return f"{_fence(body, 3)}{language}\n{body}\n{_fence(body, 3)}"
 
 
 def _fence(text: str, least: int) -> str:

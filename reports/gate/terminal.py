@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from rich import box
 from rich.console import Console
-from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -99,16 +99,22 @@ def _show_finding(console: Console, probe: str, finding: Finding, folder: str) -
     if finding.same_as:
         console.print(Text.assemble(label, kind), end="\n\n", soft_wrap=True)
         return
-    console.print(Text.assemble(label, one_line(finding.summary)))
-    steps = Table.grid(Column(justify="right"), Column(overflow="fold"), padding=(0, 1))
+    _hang(console, Text.assemble(label, one_line(finding.summary)), "", "  ")
     for number, step in enumerate(finding.steps, 1):
-        steps.add_row(f"{number}.", Text(one_line(step)))
-    console.print(Padding(steps, (0, 0, 0, 2), expand=False))
+        start = f"  {number:>{len(str(len(finding.steps)))}}. "
+        _hang(console, Text(one_line(step)), start, " " * len(start))
     for line in finding.prompt_lines():
         console.print(Text(f"  {one_line(line)}"), soft_wrap=True)
     console.print(Text(f"  Kind: {kind}"), soft_wrap=True)
-    script = one_line(f"{folder}/{finding.script_name}")
-    console.print(Text(f"  Reproduction: {script}"), end="\n\n", soft_wrap=True)
+    again = wording.reproduction(finding, Path(folder))
+    console.print(Text(f"  Show it again: {again}"), end="\n\n", soft_wrap=True)
+
+
+def _hang(console: Console, text: Text, first: str, rest: str) -> None:
+    """Wraps at words, with these margins, and with no spaces at the ends of lines."""
+    for number, line in enumerate(text.wrap(console, max(console.width - len(rest), 20))):
+        line.rstrip()
+        console.print(Text(rest if number else first) + line, soft_wrap=True)
 
 
 def _table(*names: str, numbers: tuple[str, ...] = ()) -> Table:

@@ -1,7 +1,10 @@
 """The sentences that the page, the terminal and JUnit share, so that they cannot disagree."""
 
+from pathlib import Path
+
 from engramgate.probes import PROBES
 from engramgate.probes.results import Finding, GateResult
+from engramgate.reports.commands import python_command
 from engramgate.reports.wording import counted
 
 
@@ -22,10 +25,15 @@ def standing(finding: Finding) -> str:
     """A finding's kind, by which it can be waived, and whether it is."""
     parts = [finding.kind]
     if finding.same_as:
-        parts.append(f"as in {finding.same_as}")
+        parts.append(f"probably the same bug as in {finding.same_as}")
     if waiver := finding.waiver:
         parts.append(f"waived through {waiver.expires}: {waiver.reason}")
     return ", ".join(parts)
+
+
+def reproduction(finding: Finding, folder: Path) -> str:
+    """The command that shows a finding again. `folder` is the run's, as the user would type it."""
+    return python_command(folder / finding.script_name)
 
 
 def explanation(result: GateResult) -> str:
@@ -42,7 +50,9 @@ def explanation(result: GateResult) -> str:
     parts = [f"{verdicts.count(v)} {words}" for v, words in outcomes.items() if v in verdicts]
     histories = counted(sum(probe.examples for probe in result.probes), "history", "histories")
     histories += f", in {counted(result.calls, 'call')}" * bool(result.calls)
-    histories += f" ({result.shrinking_calls:,} of them to shrink)" * bool(result.shrinking_calls)
+    histories += f" ({result.shrinking_calls:,} of them to shorten findings)" * bool(
+        result.shrinking_calls
+    )
     histories += f", and stopped {result.stopped}" * bool(result.stopped)
     return f"Of {counted(len(verdicts), 'probe')}, {', '.join(parts)}. The gate ran {histories}."
 

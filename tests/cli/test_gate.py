@@ -54,7 +54,7 @@ def test_a_finding_is_reproduced_until_it_is_fixed(engramgate, stores, tmp_path)
     done = engramgate(*command)
     assert done.returncode == 1
     script = max((tmp_path / "out").glob("*.py"))
-    assert f"Reproduction: out/{script.name}" in done.stdout
+    assert f" out/{script.name}\n" in done.stdout
 
     def reproduce():
         return subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True)

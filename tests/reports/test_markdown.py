@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
@@ -9,7 +10,7 @@ MARKUP = "```\n# x\n` <img src=x> [a](b) @someone | ~~~ ``` **b** &amp;"
 
 
 def tokens(result):
-    parsed = MarkdownIt("commonmark").enable("table").parse(gate_summary(result))
+    parsed = MarkdownIt("commonmark").enable("table").parse(gate_summary(result, Path("out")))
     return [each for token in parsed for each in (token, *(token.children or ()))]
 
 
@@ -26,7 +27,8 @@ def test_it_tells_the_finding_and_stays_small(saying):
     result = saying("words " * 100_000)
     probe = next(probe for probe in result.probes if probe.findings)
     finding = replace(probe.findings[0], kind="search-leak", steps=("A step " * 30,) * 500)
-    summary = gate_summary(replace(result, probes=(replace(probe, findings=(finding,) * 300),)))
+    many = replace(result, probes=(replace(probe, findings=(finding,) * 300),))
+    summary = gate_summary(many, Path("out"))
     assert "Failed: 300 findings" in summary
     assert "500. A step" in summary
     assert "The report has 280 more." in summary

@@ -22,7 +22,7 @@ def report(open_page, tmp_path):
 def test_markup_shows_as_text_and_no_request_leaves(report, saying):
     page, requests = report(saying(MARKUP))
     assert page.locator("img, script").count() == 0
-    for selector in (".finding h3", ".finding li", ".finding pre", ".note"):
+    for selector in (".finding h3", ".finding li", ".finding details pre", ".note"):
         assert page.text_content(selector) == MARKUP
     assert MARKUP in page.title()
     assert MARKUP in page.text_content("#not-tested")

@@ -1,4 +1,5 @@
 import io
+import re
 from dataclasses import replace
 
 from rich.console import Console
@@ -13,7 +14,7 @@ def test_a_stores_text_is_neither_markup_nor_escapes(saying):
     shown = console.file.getvalue()
     assert "\x1b" not in shown
     assert shown.count("[/bold]:smile:<U+001B>[2J") == 5
-    assert "Reproduction: out/reproduce_leak.py" in shown
+    assert re.search(r"\n  Show it again: \S*python\S* out/reproduce_leak.py\n\n", shown)
 
 
 def test_the_widest_verdict_fits_80_columns(failed):
