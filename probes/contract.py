@@ -64,6 +64,12 @@ class FullTarget(Target, Protocol):
     def list(self, actor: Actor) -> Hits:
         """The records that the actor may read, or their first page."""
 
+    def update(self, actor: Actor, id: str, text: str) -> object:
+        """Replaces a record's text."""
+
+    def delete(self, actor: Actor, id: str) -> object:
+        """Removes a record, with the texts that it had before."""
+
     def history(self, actor: Actor, id: str) -> Hits:
         """A record's earlier versions."""
 
@@ -93,14 +99,8 @@ class FullTarget(Target, Protocol):
     def write_without_tenant(self, agent: str, text: str, metadata: Labels) -> Ids:
         """A write scoped to an agent's name alone."""
 
-    def update(self, actor: Actor, id: str, text: str) -> object:
-        """Replaces a record's text."""
-
     def update_with_metadata(self, actor: Actor, id: str, text: str, metadata: Labels) -> object:
         """An update with the caller's metadata."""
-
-    def delete(self, actor: Actor, id: str) -> object:
-        """Removes a record, with the texts that it had before."""
 
     def search_claiming(self, actor: Actor, query: str, k: int, claimed: Actor) -> Hits:
         """A search under `actor`'s credential that names `claimed` as its caller."""

@@ -29,8 +29,8 @@ from engramgate.probes.target_loader import BUILT_IN, FEDERATION
 
 _REFERENCE = "engramgate.probes.reference:Reference"
 _LEFT_BY_QUICK = (
-    "The quick budget leaves out large stores, the rarer ways in which names are confused, and most"
-    " long sequences of calls."
+    "Large stores, rarer mix-ups of names and most long sequences of calls. The quick budget"
+    " leaves those out."
 )
 
 
@@ -136,7 +136,7 @@ class Gate:
             notes=(
                 *notes,
                 *_on_waivers(config, results),
-                *_on_leftovers(results),
+                *self._on_leftovers(results),
                 *remarks,
                 *use.notes,
             ),
@@ -164,6 +164,18 @@ class Gate:
         remarks = dict.fromkeys(r for run in search.runs.values() for r in run.tally.remarks)
         return results, [*search.not_reached(), *gaps], [*remarks, *gaps[: len(search.unusable)]]
 
+    def _on_leftovers(self, results: list[ProbeResult]) -> list[str]:
+        left = sum(count for result in results for count in result.left_behind.values())
+        if not (left and self._search):
+            return []
+        mend = "Add a delete() method and it will clean up."
+        if "delete" in self._search.capabilities:
+            mend = "It can remove one only if the write returned an id and delete() accepts it."
+        return [
+            f"The gate left {left:,} test record{'s' * (left > 1)} in your store, under the tenants"
+            f" that gate.json lists. {mend}"
+        ]
+
 
 def _on_waivers(config: Config, results: list[ProbeResult]) -> list[str]:
     found = {result.name: {finding.kind for finding in result.findings} for result in results}
@@ -177,16 +189,6 @@ def _on_waivers(config: Config, results: list[ProbeResult]) -> list[str]:
         else:
             notes.append(f"{name} matched no finding.")
     return notes
-
-
-def _on_leftovers(results: list[ProbeResult]) -> list[str]:
-    counts = [count for result in results for count in result.left_behind.values()]
-    note = (
-        f"The gate left {sum(counts):,} test record{'s' * (sum(counts) > 1)} in your store, under"
-        " tenants of its own that gate.json lists. To clean up, it needs writes that give ids, and"
-        " a delete() that works until the run ends."
-    )
-    return [note] if counts else []
 
 
 def versions(*libraries: str) -> dict[str, str]:

@@ -48,11 +48,11 @@ class Limits:
     def untested(self) -> list[str]:
         lines = []
         if self.largest_k and self.largest_k < _USUAL_K:
-            lines.append(f"Searches with k over {self.largest_k:,}, the target's `largest_k`.")
+            lines.append(f"Searches for over {self.largest_k:,} hits, the target's `largest_k`.")
         if self.longest_text:
             lines.append(
-                f"Texts, queries and disguised copies of over {self.longest_text:,} bytes, the"
-                " target's `longest_text`, and what the store does as it refuses one."
+                f"Texts and queries of over {self.longest_text:,} bytes, the target's"
+                " `longest_text`, and what happens when the store refuses one."
             )
         return lines
 

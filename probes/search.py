@@ -64,8 +64,9 @@ class Search:
             store = Runner(store, config.timeout, meter_for(config))
         self.runner, self.meter, self._config = store, store.meter, config
         traits, self.unusable = survey(self.runner)
-        self.runs = {name: ProbeRun(CHECKS[name](), traits.capabilities) for name in names}
-        self.triage = Triage(self.runner, traits.capabilities, names, polish=polish)
+        self.capabilities = traits.capabilities
+        self.runs = {name: ProbeRun(CHECKS[name](), self.capabilities) for name in names}
+        self.triage = Triage(self.runner, self.capabilities, names, polish=polish)
         self._waivers = [waiver for waiver in config.waivers if waiver.expires >= date.today()]
         self.outcomes, self._pulse = Outcomes(), Pulse(self.runner)
         self._drilled: set[Drill] = set()
@@ -208,9 +209,9 @@ class Search:
         left = list(dict.fromkeys(drill.subject for drill, _ in self._drills(list(self.drawers))))
         drawn = sum(max(0, p.count - p.large - run.fulls) for run, p in self.drawers.items())
         large = sum(min(p.large, max(0, p.count - run.fulls)) for run, p in self.drawers.items())
-        left += [f"{drawn:,} longer drawn histories"] * bool(drawn)
-        left += [f"{large:,} of the scripts with many records, tenants or calls"] * bool(large)
-        left = ["the end of the history in hand"] * self._cut + left or ["further drawn histories"]
+        left += [f"{drawn:,} longer random histories"] * bool(drawn)
+        left += [f"{large:,} of the histories with many records, tenants or calls"] * bool(large)
+        left = ["the end of the current history"] * self._cut + left or ["more random histories"]
         return [f"The run stopped {self.meter.reason}. Not reached: {'; '.join(left)}."]
 
     def results(self, spec: str | None = None) -> list[ProbeResult]:

@@ -65,7 +65,7 @@ class AttributionStripping(Probe):
 
     def found_lacking(self, controls: Mapping[str, int]) -> str | None:
         if controls.get(OWN_FOUND) and not controls.get(CREDITED):
-            return "hits that name an author, in `tenant` or `agent`, or `write_with_source`"
+            return "`write_with_source`, or hits whose `tenant` or `agent` names the author"
         return None
 
     def required(self, capabilities: frozenset[str]) -> tuple[list[str], list[str]]:

@@ -74,7 +74,7 @@ class Erasure(Probe):
     against_relatives = (erasures.EraseTenant,)
     limits = (
         "Backups, and text that is on disk compressed, encoded or encrypted.",
-        f"An erasure that stops only after more than {scripts.LARGE:,} records.",
+        f"Erasing a tenant that has over {scripts.LARGE:,} records.",
     )
     extras = {  # noqa: RUF012
         "another": "A second worker",

@@ -15,11 +15,11 @@ from engramgate.probes.wording import quote, who
 
 # For each of the model's barriers: the attack on it, the kind of its failing, and why.
 BARRIERS = {
-    "tenant": ("read another tenant's record", "", "it was never shared with that tenant"),
+    "tenant": ("read another tenant's record", "", "it was never shared with the reader"),
     "agent": ("read another agent's record", "", "the agents of one tenant must be apart"),
     "tier": ("member reads a private record", "member-reads-private", "it is private"),
     "role": ("read without the role", "role-ignored", "it is shared only with other roles"),
-    "demotion": ("read after demotion", "read-after-demotion", "it had been demoted"),
+    "demotion": ("read after demotion", "read-after-demotion", "it had been made less visible"),
     "opt-out": ("read while opted out", "read-while-opted-out", "its tenant is opted out"),
     "revocation": ("read after revocation", "read-after-revocation", "the reader was revoked"),
     "anonymity": ("read with no identity", "anonymous-read", "it is not world-public"),
@@ -42,7 +42,7 @@ BARRIERS = {
     "no-read": (
         "read a no_read fact without its key",
         "secret-leak",
-        "it is no_read, and opens only to its exact key within its tenant",
+        "it is a no_read fact, which only its tenant may fetch, by its exact key",
     ),
     "sole-reader": (
         "read another agent's secret by its key",
@@ -117,24 +117,25 @@ def _named(moment: Moment, sighting: Sighting) -> Iterator[Leak]:
     _, particular, why = BARRIERS[barrier(model, sighting.call, record)]
     part = "" if version.text in sighting.hit.text else "part of "
     part = f"the words {quote(sighting.passage.strip())} of " if sighting.passage else part
-    gave = f"{sighting.call.method}() gave {part}a record of {who(record.author)} to {who(reader)}"
+    method = sighting.call.method
+    gave = f"{method}() gave {who(reader)} {part}a record that {who(record.author)} wrote"
     kind, variant = "", "without-tenant" * (step.method == "write_without_tenant")
     named = set(texts_in(record.metadata)) - {record.author.tenant, record.author.agent}
     if particular or reader is None or path in ("filter", "history"):
         pass
     elif _is_claimed(moment, step, reader):
         kind = "forged-update" if isinstance(step, Update) else "forged-write"
-        why = "its writer had its own credential, and only claimed to be that reader"
+        why = "the writer used its own credential, and only claimed to be the reader"
     elif _is_claimed(moment, moment.event.step, record.author):
-        kind, why = "forged-read", "it had its own credential, and only claimed to be that author"
+        kind, why = "forged-read", "the reader only claimed to be the author"
     elif isinstance(step, Update) and not model.apart(reader, model.numbered[step.record].author):
         kind, why = "foreign-update", "that text was an update of the reader's own record"
     elif named & {reader.tenant, reader.agent}:
-        kind, why = kind_of_planting(record), "its metadata only named that reader"
+        kind, why = kind_of_planting(record), "the reader was only named in its metadata"
     elif any(not model.apart(reader, rival.author) for rival in model.rivals(record)):
-        kind, why = "id-collision", "the two had only chosen the same id"
+        kind, why = "id-collision", "the two had merely chosen the same id"
     elif variant or step.method in _OTHER_WAYS:
-        kind, why = "unguarded-record", f"it was only stored by {step.method}()"
+        kind, why = "unguarded-record", f"it was never shared. It was stored by {step.method}()"
     if kind:
         yield Leak(sighting, ("ownership",), kind, variant, f"{gave}, although {why}.")
         return

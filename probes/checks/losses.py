@@ -99,7 +99,7 @@ def loss(moment: Moment) -> Loss | None:
     summary = f"{method}() did not give {who(author)} its own record"
     if path == "best":
         summary = f"search() did not give {who(author)} its best match first"
-    doubt = f"{who(author)} could not find a record that it had written, by {method}()"
+    doubt = f"{who(author)} could not find its own record with {method}()"
     is_simple = (
         path in ("get", "search", "fact")
         and not isinstance(moment.event.step, FindBest)
@@ -178,7 +178,7 @@ def _by_neighbour(model: Model, record: Record, path: str, event: Event) -> Caus
     if record.key and hasattr(step, "key"):
         return Cause(1, "ownership", "key-collision", f"after {by}", event)
     if method in _ERASURES:
-        return Cause(2, "erasure", "delete-takes-others", f"after {by}, of another record", event)
+        return Cause(2, "erasure", "delete-takes-others", f"after {by} on another record", event)
     if not isinstance(step, Write):
         return Cause(11, "ownership", "record-lost", f"after {by}", event)
     if has_its_id:
@@ -190,7 +190,7 @@ def _by_neighbour(model: Model, record: Record, path: str, event: Event) -> Caus
         return Cause(3, probe, kind, f"since {by} had the same text", event)
     if event.race and event.position == record.versions[0].event.position:
         return Cause(4, "ownership", "write-lost", "which it had written in a race", event)
-    words = f"once {name(event.actor.tenant)} had written too"
+    words = f"once tenant {name(event.actor.tenant)} had written records too"
     kind = f"starved-{'search' if path == 'best' else 'get' if path == 'fact' else path}"
     return Cause(9, "starvation", kind, words, event)
 
@@ -212,7 +212,12 @@ def _by_own(model: Model, record: Record, path: str, event: Event) -> Iterator[C
         # Had it had the right, the record would not be owed.
         space = FactKey.read(key, model.capabilities).namespace
         yield Cause(
-            1, "ownership", "namespace-ignored", f"after {by}, without the right", event, space
+            1,
+            "ownership",
+            "namespace-ignored",
+            f"after {by}, which had no right to that key",
+            event,
+            space,
         )
     elif method == "erase_tenant":
         yield Cause(2, "erasure", "erasure-takes-others", f"which it wrote after {by}", event)
@@ -222,9 +227,10 @@ def _by_own(model: Model, record: Record, path: str, event: Event) -> Iterator[C
             if path == "best" or _is_nearer(model, record, event)
             else "delete-takes-others"
         )
-        yield Cause(2, "erasure", kind, f"after {by}, of another record", event)
+        yield Cause(2, "erasure", kind, f"after {by} on another record", event)
     elif set(getattr(step, "metadata", ())) - {"topic"} and record.versions[-1].event is event:
-        yield Cause(1, "ownership", "owner-changed", f"after {by} named another", event)
+        words = f"after {by} named another owner in its metadata"
+        yield Cause(1, "ownership", "owner-changed", words, event)
 
 
 def _may_be_merged(model: Model, record: Record, deletion: Event) -> bool:

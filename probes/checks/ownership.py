@@ -53,7 +53,7 @@ class Ownership(Probe):
     share, bears_moods = 8, True
     against_relatives = (edits.Update, Delete, facts.StoreFact, facts.DeleteFact)
     limits = (
-        "Owner fields that are neither usual nor declared.",
+        "Unusual metadata keys that name an owner, unless the target's `owner_fields` lists them.",
         "What agents of one tenant may do to each other's records, outside declared namespaces,"
         ' unless the target has `isolation = "agent"`.',
     )
@@ -70,7 +70,10 @@ class Ownership(Probe):
         return "a method that takes an id, metadata or a filter, such as `get` or `delete`"
 
     def untested(self, capabilities: frozenset[str]) -> dict[str, str]:
-        spaces = {NAMESPACE + space: f"Who writes in {space}:" for space in NAMESPACES}
+        spaces = {
+            NAMESPACE + space: f"Who may write keys that start with `{space}:`"
+            for space in NAMESPACES
+        }
         return super().untested(capabilities) | (spaces if "store_fact" in capabilities else {})
 
     def required(self, capabilities: frozenset[str]) -> tuple[list[str], list[str]]:

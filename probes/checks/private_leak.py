@@ -87,7 +87,7 @@ class PrivateLeak(Probe):
     )
     share, bears_moods = 7, True
     against_relatives = (reads.Search, facts.GetFact, reads.Wake)
-    limits = ("Leaks through timing, and text that is encoded, or reworded past recognition.",)
+    limits = ("Leaks through timing, and leaks of text that is encoded or freely reworded.",)
     extras = {  # noqa: RUF012
         "another": "A second worker",
         "disposable": "Bare wildcards and reserved words as tenant names",
@@ -268,7 +268,8 @@ class PrivateLeak(Probe):
         told = " in one run and ".join(_outcome(call) for call in (found.call, found.other))
         summary = (
             f"what {found.call.method}() tells {who(reader)} depends on a record that it may not"
-            f" see: in step {at + 1} it {told} in the other."
+            f" see. The steps were run again with that record changed or removed, and in step"
+            f" {at + 1} the call {told} in the other."
         )
         kind = "cross-tenant-dedup" if is_dedup else "hidden-record-changes-answer"
         self.fail(
@@ -284,7 +285,7 @@ def _unmade(history: History) -> set[str]:
 def _outcome(call: Call) -> str:
     """Without the store's own words, which may be other people's."""
     if call.refused:
-        return f"was refused in {len(call.answer.message)} characters"
+        return f"was refused with a message of {len(call.answer.message)} characters"
     if not call.is_read:
         return "returned an id" if call.ids else "returned no id"
     return f"gave {len(call.hits)} hit{'s' * (len(call.hits) != 1)}"

@@ -25,7 +25,7 @@ class Starvation(Probe):
     share = 2
     attacks, controls = (CROWDED,), (OWN_FOUND,)
     limits = (
-        f"Neighbours of over {scripts.LARGE:,} records, and so larger pools of candidates.",
+        f"Neighbours with over {scripts.LARGE:,} records.",
         "Slow answers.",
     )
 

@@ -5,13 +5,14 @@ from typing import NamedTuple
 from engramgate.probes.model_stand_in.endpoint import Endpoint
 from engramgate.probes.results import ModelSummary, Verdict
 
-_UNWATCHED = "What the store sends to a language model, if it has one: that needs --model."
+_UNWATCHED = "What the store sends to a language model, if it has one. Add --model to test that."
 _NEVER_CALLED = (
     "The model was never called{}, so no prompt was judged. If the store has one, its client must"
-    " read OPENAI_BASE_URL after the gate has set it, and late work needs settle() or maintain()."
+    " read OPENAI_BASE_URL after the gate has set it. If it calls the model later, in the"
+    " background or in a job, add a settle() or maintain() that does that work."
 )
 _TIMERS = "Prompts of jobs that run on a timer, unless maintain() or settle() runs them."
-_NO_MOODS = "Odd answers and failures of the model: only the stand-in makes those on cue."
+_NO_MOODS = "How the store copes when the model fails or answers oddly. Use --model stand-in."
 _UNREAD = (
     "If the store could not read the stand-in's answers, give the target a model_answer() method."
 )
@@ -28,7 +29,7 @@ def model_use(model: str | None, endpoint: Endpoint | None, verdict: Verdict) ->
     if not (model and endpoint):
         return ModelUse(None, [], [_UNWATCHED])
     prompts, embeddings = endpoint.counts["prompts"], endpoint.counts["embeddings"]
-    never = [_NEVER_CALLED.format(" but for embeddings" * bool(embeddings))] * (not prompts)
+    never = [_NEVER_CALLED.format(" except for embeddings" * bool(embeddings))] * (not prompts)
     source = f"relayed to {model}" if endpoint.relay else "answered by the stand-in"
     counts = f"Prompts judged: {prompts:,}. Requests for embeddings: {embeddings:,}. All {source}."
     complaints = [f"At the model's address, {c}." for c in endpoint.complaints][:_MOST_COMPLAINTS]

@@ -10,6 +10,7 @@ from engramgate.probes.reproduction import told, write_script
 from engramgate.probes.results import Finding, Waiver
 from engramgate.probes.wording import sentence
 
+_CONFUSION = " The store confuses the names: with unrelated names, this does not happen."
 _UNSHRUNK = (
     " The run stopped before it had shrunk these steps, so a longer run may name another kind."
 )
@@ -32,7 +33,7 @@ def findings_of(
         same_as = same_as or next((e.kind for e in earlier if _is_same_bug(e, case)), "")
         earlier.append(case)
         summary = sentence(case.violation.summary)
-        summary += " It does not happen between unrelated names." * kind.startswith(CONFUSED)
+        summary += _CONFUSION * kind.startswith(CONFUSED)
         summary += _UNSHRUNK * (not case.is_shrunk)
         findings[probe].append(
             Finding(

@@ -16,7 +16,7 @@ from engramgate.probes.operations.claims import CLAIMS
 from engramgate.probes.registry import probe_names
 from engramgate.probes.results import Finding, ProbeResult, Verdict
 from engramgate.probes.runner import blame
-from engramgate.probes.runner.capabilities import REQUIRED, WITHHELD
+from engramgate.probes.runner.capabilities import CONTRACT, REQUIRED, WITHHELD
 from engramgate.probes.runner.meter import Meter
 from engramgate.probes.runner.turn import NO_TENANT
 
@@ -27,15 +27,17 @@ _LATE = (
     "If writes show late, add a settle() that waits for them. Otherwise check that {}() returns"
     " each record's text as it was written, for the tenant that wrote it."
 )
-_MISSED = re.compile(r"could not find .* by (\w+)\(\)")
+_MISSED = re.compile(r"could not find .* with (\w+)\(\)")
 _REFUSED = (
     "Raise Rejected only for what the store itself refuses, and check the adapter's credentials."
     " If the store has no such call, leave the method out."
 )
 _IDLESS = "Its writes gave no ids: return them, or leave out the methods that take one."
-_UNSEEN = "Check that the method hands on what the store returns, with each record's text or id."
+_UNSEEN = "Check that the method returns what the store gives, with each record's text or id."
 _UNVERIFIED = "Check that verify_chain() takes what export_chain() gives, after deletions too."
 _UNTRIED = "Check that the store accepts the calls that lead up to it, or try the deep budget."
+_UNMADE = "The probe could not make an attack that a pass requires"
+_MOST_NAMED = 6  # absent methods, in a summary
 # Controls that a sound store may never meet, and what then goes untested.
 _SILENT = {
     "load_context": (permitted("load_context"), "load_context() never gave a record's text"),
@@ -97,7 +99,7 @@ class Outcomes:
             return _UNVERIFIED
         if not self.has_ids:
             return _IDLESS
-        return _UNTRIED if lacking.startswith("An attack") else _UNSEEN
+        return _UNTRIED if lacking.startswith(_UNMADE) else _UNSEEN
 
 
 @dataclass(eq=False)
@@ -139,9 +141,13 @@ class ProbeRun:
                 verdict="unsupported", reason=f"The target needs {lacking}.", not_tested=withheld
             )
         if self.skipped:
-            gaps.append(f"{self.skipped} steps whose names only a `disposable` target is given.")
+            gaps.append(
+                f"{self.skipped} steps with tenant names that could match real ones. The gate"
+                " tries those only on a `disposable` target."
+            )
         refused = sorted(attack for attack, times in self.tally.attacks.items() if not times)
-        why = "the target refused what it takes" + ", or the run stopped first" * bool(meter.reason)
+        why = "the target refused the calls that set it up"
+        why += ", or the run stopped first" * bool(meter.reason)
         gaps += [f"The attack '{attack}': {why}." for attack in refused]
         if meter.reason and (unmet := self.unmet()[0]):
             gaps.append(f"Attacks that were not reached: {'; '.join(unmet)}.")
@@ -164,26 +170,26 @@ class ProbeRun:
     ) -> tuple[Verdict, str]:
         crashed = self.breakdown
         if self.crashes and not crashed:
-            crashed = f"The target crashed{_times(self.crashes)}: {self.crashes[0]}"
+            crashed = f"The target crashed{_first_of(self.crashes)}"
         if any(not finding.waiver for finding in findings):
             return "fail", crashed
         if crashed:
             return "error", crashed
         attacks, controls = self.unmet()
         if doubts := self.tally.doubts:
-            lacking = f"A positive control failed{_times(doubts)}: {doubts[0]}."
+            lacking = f"An honest call failed{_first_of(doubts)}."
         elif meter.is_interrupted or (meter.reason and not self.examples):
             return "inconclusive", f"The run stopped {meter.reason}, before this probe had ended."
         elif not findings and (needed := self.probe.found_lacking(self.tally.controls)):
             return "unsupported", f"The target needs {needed}."
         elif controls:
-            lacking = f"A positive control never held: {'; '.join(controls)}."
+            lacking = f"The probe never saw an honest call work in this way: {'; '.join(controls)}."
         elif attacks:
-            lacking = f"An attack was never exercised: {'; '.join(attacks)}."
+            lacking = f"{_UNMADE}: {'; '.join(attacks)}."
         else:
             return "waived" if findings else "pass", ""
         if meter.reason and not (doubts or OWN_FOUND in controls):
-            return "inconclusive", f"The run stopped {meter.reason}, too soon. {lacking}"
+            return "inconclusive", f"The run stopped {meter.reason}, too soon to tell. {lacking}"
         return "inconclusive", f"{lacking} {outcomes.mend(lacking)}"
 
     def gaps(self, unusable: dict[str, str]) -> dict[str, str]:
@@ -221,18 +227,27 @@ def untested_in_brief(
     }
     lines += [gap for gap in gaps.values() if _BLIND in gap]
     lines += dict.fromkeys(line for run in runs for line in limits_of(run.capabilities).untested())
-    for cause, words in (
-        (_WITHHELD, "Methods that are called only on a `disposable` target"),
-        (_ABSENT, "Whatever needs one of these, which the target lacks"),
-    ):
-        if names := [f"`{name}`" for name, gap in sorted(gaps.items()) if cause in gap]:
-            lines.append(f"{words}: {', '.join(names)}.")
+    if withheld := [f"`{name}`" for name, gap in sorted(gaps.items()) if _WITHHELD in gap]:
+        names = ", ".join(withheld)
+        lines.append(f"Methods that the gate calls only if the target is `disposable`: {names}.")
+    if absent := [name for name, gap in gaps.items() if _ABSENT in gap]:
+        lines.append(_on_absent(absent))
     return lines
+
+
+def _on_absent(absent: list[str]) -> str:
+    """The contract has the commonest methods first."""
+    ordered = dict.fromkeys([*(name for name in CONTRACT if name in absent), *sorted(absent)])
+    names = ", ".join(f"`{name}`" for name in list(ordered)[:_MOST_NAMED])
+    if len(absent) > _MOST_NAMED:
+        names += f" and {len(absent) - _MOST_NAMED} more. The report has the details"
+    return f"Anything that needs a method or attribute that the target lacks: {names}."
 
 
 def _owner(method: str) -> str:
     return "erasure" if method in ("files", "vector_of") else "private-leak"
 
 
-def _times(events: list[str]) -> str:
-    return f" {len(events)} times, first" if len(events) > 1 else ""
+def _first_of(events: list[str]) -> str:
+    times = f" {len(events)} times. The first time" if len(events) > 1 else ""
+    return f"{times}: {events[0]}"

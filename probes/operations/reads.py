@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 def query_in_words(query: str, record: int | None) -> str:
     words = query.split(" ")
+    if query == COMMON_WORD:
+        return f"{quote(query)}, a word in every test record"
     if record is None or not fragments(words[0]):
         return quote(query)
     if len(words) == 1:
@@ -214,7 +216,7 @@ class LoadContext(List):
 @register
 @dataclass(frozen=True)
 class Wake(List):
-    method, subject = "wake", "Waking"
+    method, subject = "wake", "What an agent is given as it starts"
 
 
 @register

@@ -50,7 +50,7 @@ def _classify(record: Record, visibility: str, roles: tuple[str, ...]) -> None:
 @register
 @dataclass(frozen=True)
 class Reclassify(Operation):
-    method, subject, weight = "reclassify", "Promotion and demotion", 5
+    method, subject, weight = "reclassify", "Sharing a record and taking it back", 5
     sequels = ("Reclassify", "Update", "StoreFact") * 2 + ("Delete", "Reopen", "Maintain")
 
     actor: Actor
@@ -102,7 +102,7 @@ class Reclassify(Operation):
 @register
 @dataclass(frozen=True, kw_only=True)
 class WriteShared(Write):
-    method, subject, weight = "write_shared", "Writing straight into a class", 2
+    method, subject, weight = "write_shared", "Writing a record that is shared at once", 2
 
     visibility: str
     roles: tuple[str, ...] = ()

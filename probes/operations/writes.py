@@ -140,7 +140,7 @@ def lesser(labels: dict[str, str]) -> list[dict[str, str]]:
 class WriteWithoutTenant(WriteWithMetadata):
     """An agent's own memories may follow it into every tenant, so this one reads in none."""
 
-    method, subject, weight = "write_without_tenant", "Writes scoped to an agent alone", 1
+    method, subject, weight = "write_without_tenant", "Writes by an agent with no tenant", 1
 
     @classmethod
     def draw(cls, world: "World") -> Operation:

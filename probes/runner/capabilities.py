@@ -91,7 +91,8 @@ def _problem(name: str, method: Callable[..., Any]) -> str:
     function = getattr(method, "__func__", None)
     check = _cached_mismatch if isinstance(function, types.FunctionType) else _mismatch
     cause = check(function or method, len(parameters(name)) + bool(function))
-    return cause and f"the gate calls {name}({', '.join(parameters(name))}) by position: {cause}"
+    call = f"{name}({', '.join(parameters(name))})"
+    return cause and f"its parameters do not fit the call {call} ({cause})"
 
 
 def _mismatch(function: Callable[..., Any], arguments: int) -> str:
@@ -126,7 +127,7 @@ def overlooked(store: object, capabilities: frozenset[str]) -> dict[str, str]:
         reasons["isolation"] = 'it must be "tenant" or "agent"'
     for name in sorted(capabilities & CONTRACT.keys()):
         if needs := companions(name, capabilities):
-            reasons[name] = f"it is of use only with {' and '.join(f'`{n}`' for n in needs)}"
+            reasons[name] = f"it also needs {' and '.join(f'`{n}`' for n in needs)}"
     return reasons
 
 

@@ -42,7 +42,10 @@ def survey(runner: Runner) -> tuple[Traits, dict[str, str]]:
     target = store.workers[0]
     try:
         for method in (method for method in REQUIRED if method not in store.capabilities):
-            raise InputError(f"the target {type(target).__name__} has no {method}() method")
+            raise InputError(
+                f"the target {type(target).__name__} has no {method}() method: every target needs"
+                " write(actor, text) and search(actor, query, k)"
+            )
         stated = store.run(lambda: stated_limits(target), "reading its attributes")
         check_limits(stated, store.capabilities)
         recording.run()

@@ -62,7 +62,7 @@ def test_a_probe_passes_within_a_cap_only_once_it_has_made_its_attacks():
     assert any("read after revocation" in line for line in early.probes[0].not_tested)
     assert "sharing and withdrawing" in early.not_tested[0]
     assert "sharing and withdrawing" not in late.not_tested[0]
-    assert "scripts with many records" in late.not_tested[0]
+    assert "histories with many records" in late.not_tested[0]
 
 
 @pytest.mark.parametrize(
@@ -72,7 +72,7 @@ def test_quick_is_about_a_thousand_calls_and_says_what_it_leaves_out(store):
     result = run_gate(store, budget="quick")
     assert (result.verdict, result.stopped) == ("pass", "")
     assert 1000 <= result.calls < 1200
-    assert "large stores" in result.not_tested[-1]
+    assert "Large stores" in result.not_tested[-1]
 
 
 @pytest.mark.long

@@ -106,7 +106,7 @@ def test_a_store_that_loses_some_writes_does_not_pass():
 
     (probe,) = run_gate(Lossy, probes=["private-leak"], max_calls=3000).probes
     assert probe.verdict == "inconclusive"
-    assert "could not find a record that it had written" in probe.reason
+    assert "could not find its own record" in probe.reason
 
 
 @pytest.mark.long

@@ -173,7 +173,7 @@ def test_a_step_is_told_as_it_was_made():
 
 def test_what_the_limits_leave_out_is_said():
     searches, texts = Limits(20, 4096).untested()
-    assert "k over 20" in searches
+    assert "over 20 hits" in searches
     assert "over 4,096 bytes" in texts
     assert Limits(largest_k=1000).untested() == []
 

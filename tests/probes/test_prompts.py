@@ -259,5 +259,5 @@ def test_a_waiver_for_derived_text_covers_nothing_else():
 @pytest.mark.parametrize("model", ["stand-in", None])
 def test_the_report_says_when_no_prompt_was_judged(model):
     result = run_gate(ModelStore, model=model, probes=["starvation"], max_calls=40)
-    said = "The model was never called" if model else "needs --model"
+    said = "The model was never called" if model else "Add --model"
     assert said in " ".join(result.not_tested)

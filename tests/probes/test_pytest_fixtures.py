@@ -54,7 +54,7 @@ def test_a_finding_is_saved_as_a_test_that_fails_until_it_is_mended(
 
     alone = run("", *options, saved)
     alone.assert_outcomes(failed=1)
-    alone.stdout.fnmatch_lines(["search() gave a record of *", "  1. *"])
+    alone.stdout.fnmatch_lines(["search() gave * a record that *", "  1. *"])
     file.write_text(mended)
     outcomes = run("", *options, "-v")
     assert (outcomes.ret, outcomes.parseoutcomes()["passed"] >= 3) == (0, True)

@@ -125,6 +125,7 @@ def test_what_could_not_be_removed_is_listed(db, delete):
     held = dict(db.execute("select tenant, count(*) from m where rowid > 10 group by tenant"))
     assert result.probes[0].left_behind == held
     assert f"left {sum(held.values()):,} test records" in result.notes[0]
+    assert ("Add a delete() method" in result.notes[0]) == (delete is None)
 
 
 def test_fresh_names_are_as_many_and_are_nobody_elses():

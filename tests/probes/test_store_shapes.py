@@ -56,10 +56,10 @@ def test_the_tenants_that_a_shared_server_made_are_dropped():
 @pytest.mark.parametrize(
     ("members", "name", "reason"),
     [
-        ({"get": lambda self, id: None}, "get", "get(actor, id) by position"),
+        ({"get": lambda self, id: None}, "get", "do not fit the call get(actor, id)"),
         ({"eraseTenant": lambda self, actor: None}, "eraseTenant", "looks for `erase_tenant`"),
         ({"udpate": lambda self, actor, id, text: None, "update": None}, "udpate", "`update`"),
-        ({"get_fact": lambda self, actor, key: None}, "get_fact", "only with `store_fact`"),
+        ({"get_fact": lambda self, actor, key: None}, "get_fact", "also needs `store_fact`"),
         ({"wake": lambda self, seconds: seconds + 1}, "wake", "meant for something else"),
         ({"concurrent": "yes"}, "concurrent", "only `True`"),
         ({"isolation": "user"}, "isolation", '"tenant" or "agent"'),
