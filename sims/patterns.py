@@ -1,4 +1,12 @@
-"""The simulation's two detectors, on what a real store's tenants have published."""
+"""The simulation's two detectors, on what a real store's tenants have published.
+
+They get the network-public and world-public engrams of tenants that are opted in, in order of
+publication. Tau comes from the reference or, without one, from the distinct public texts. A small
+store, or one with a single topic, then sets it so high that it can hide a pattern.
+
+Alpha holds for one run. A tenant whose window is still open votes on what it has, and its vote can
+change by the next run.
+"""
 
 import os
 from collections.abc import Sequence
@@ -42,7 +50,12 @@ class Contributor:
 
 @dataclass(frozen=True)
 class Pattern:
-    """`evidence` is the leading ball's evidence over its alarm level, where that is reached."""
+    """Overlapping balls, merged under the strongest, whose `status` this is.
+
+    `evidence` is that ball's evidence as a multiple of its alarm level, and None unless it is
+    significant. An engram can be in two patterns. Of several with a common root, only the first is
+    listed.
+    """
 
     status: Literal["corroborated", "significant"]
     evidence: float | None
@@ -72,6 +85,10 @@ def find_patterns(
     reference: Sequence[str] | None = None,
     progress: Progress | None = None,
 ) -> Survey:
+    """Opens the store read-only, so a writer can keep running.
+
+    `reference` holds ordinary texts. Without it, no pattern is called significant.
+    """
     with Substrate(path, operator_key=operator_key, read_only=True) as store:
         public = store._published(MAX_ENGRAMS)
     expected = None if reference is None else _embedded(reference, public, progress)

@@ -22,6 +22,10 @@ Tables = dict[str, pd.DataFrame]
 def check_sizes(replications: int, workers: int | None) -> None:
     if not 1 <= replications <= MAX_REPLICATIONS:
         raise InputError(f"replications must be from 1 to {MAX_REPLICATIONS}, not {replications}")
+    check_workers(workers)
+
+
+def check_workers(workers: int | None) -> None:
     if workers is not None and workers < 1:
         raise InputError(f"workers must be at least 1, not {workers}")
 

@@ -1,4 +1,4 @@
-"""The settings of one simulated network. docs/simulation.md explains each."""
+"""The settings of one simulated network. docs/reference/simulation.md explains each."""
 
 import difflib
 import os
@@ -68,12 +68,15 @@ class Scenario(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         events = self.tenants * (self.writes_per_tenant + self.searches_per_tenant)
         if events > MAX_EVENTS:
             raise InputError(
-                f"that is {events:,.0f} writes and searches; the limit is {MAX_EVENTS:,}"
+                f"that is {events:,.0f} writes and searches; the limit is {MAX_EVENTS:,}, "
+                "so lower tenants, writes_per_tenant or searches_per_tenant"
             )
-        if (
-            shared := self.tenants * self.writes_per_tenant * self.opt_in * self.share_rate
-        ) > MAX_SHARED:
-            raise InputError(f"that is {shared:,.0f} public engrams; the limit is {MAX_SHARED:,}")
+        shared = self.tenants * self.writes_per_tenant * self.opt_in * self.share_rate
+        if shared > MAX_SHARED:
+            raise InputError(
+                f"that is {shared:,.0f} public engrams; the limit is {MAX_SHARED:,}, "
+                "so lower tenants, writes_per_tenant, opt_in or share_rate"
+            )
         if self.colluders and self.colluders_from + self.colluders - 1 > self.tenants:
             raise InputError(
                 f"{self.colluders} colluders from tenant {self.colluders_from} on "

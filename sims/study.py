@@ -33,7 +33,18 @@ _BATCH = 5
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Study:
-    """Tidy tables from the light store, each with a `replication` column."""
+    """Tidy tables from the light store, each with a `replication` column.
+
+    - `thresholds` has the `tenants` and `day` of each `threshold`, missing if it was not reached.
+    - `curves` has, for each count of `tenants`, the `public` engrams, `corroborated_balls`,
+      `corroborated_labels` and `significant` anchors, and the alarms of your own detectors.
+    - `lift` has the rows of `usefulness.lift.measure_lift`.
+    - `architectures` has those of `usefulness.architectures.compare_architectures`.
+
+    `engramgate simulate` writes each to a CSV file of its name, and adds `map.csv` and `skews.csv`
+    from `sweep.small_map`. `engramgate.reports.study_figures` draws a study with `patterns_figure`,
+    `spread_figure`, `lift_figure` and `architectures_figure`.
+    """
 
     scenario: Scenario
     material: Material
@@ -49,7 +60,12 @@ class Study:
         return f"Study({self.replications} replications on {self.material.name}, seed {self.seed})"
 
     def summary(self) -> dict[str, Any]:
-        """What summary.json holds. It is the same for a seed, whatever the number of workers."""
+        """What summary.json holds. It is the same for a seed, whatever the number of workers.
+
+        Each threshold, such as `["significant"]["first"]`, has its `median` count of tenants, the
+        `low` and `high` ends of its interval, and its median `day`. These are None where they fall
+        on a run that never got there. Your own detectors' thresholds are under `detectors`.
+        """
         material = self.material
         return {
             "format_version": FORMAT_VERSION,

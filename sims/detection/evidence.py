@@ -7,6 +7,11 @@ shows a larger sample of its engrams adds more evidence on average, and never le
 
 One ball in a hundred is above its b, and enough tenants would expose each. So evidence counts only
 while the mean vote is also above the most that chance could explain at all.
+
+The evidence is a mean over six stakes, and over the ball and its core. The j-th tested anchor
+alarms at the level L = (j + 99)(j + 100) / (100 alpha), and no factor exceeds sqrt(L / 2). So a
+later anchor needs more evidence, and more sharing makes every anchor later. In every case tried the
+votes gained more than that cost, but this is measured and not proved.
 """
 
 from typing import Any, TypeVar

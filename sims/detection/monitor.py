@@ -1,4 +1,15 @@
-"""The two detectors, fed with engrams as they become public. docs/simulation.md has the method."""
+"""The two detectors, fed with engrams as they become public.
+
+Each public engram is an anchor, unless it shares a root with one already counted. An anchor is
+corroborated once its ball holds engrams of `witnesses` tenants, its own included.
+
+It is significant once other tenants' votes give enough evidence. A tenant's engrams fall into
+windows of `window_days`. It votes once on each anchor, as the window that holds its next engram
+closes. The vote is the share of that window's engrams, after the anchor, that lie in the ball.
+
+Tenants vote, and not engrams, because one tenant's engrams come in bursts. A vote is a share
+because a tenant that shares much hits every ball at least once, so hit or miss would say nothing.
+"""
 
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple

@@ -1,4 +1,8 @@
-"""How often chance would hit an engram's ball, judged by ordinary texts."""
+"""How often chance would hit an engram's ball, judged by ordinary texts.
+
+The reference bounds what can be seen. With n texts in it, chance could explain a share of at least
+14/n, so a pattern must be more common than that among public engrams, however many there are.
+"""
 
 from collections.abc import Iterable
 

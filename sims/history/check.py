@@ -1,4 +1,8 @@
-"""Checks the projection: fitted on the first half of the tenants, it predicts the second."""
+"""Checks the projection: fitted on the first half of the tenants, it predicts the second.
+
+Five measures are compared: the day of the last arrival, the texts written by then, public engrams,
+corroborated topics, and the share of runs with a significant pattern.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,4 +1,8 @@
-"""A history's own past as its reference."""
+"""A history's own past as its reference.
+
+Nothing in the first part is tested. A later engram meets the longest part that had ended by its
+day.
+"""
 
 from typing import NamedTuple
 

@@ -1,4 +1,16 @@
-"""The scenario that a history looks like. docs/history.md has each estimate's method."""
+"""The scenario that a history looks like.
+
+- `arrival_rate` counts arrivals in the later half of the time, with an exact Poisson interval.
+- `writes_per_tenant` allows for tenants that have not finished. If none is seen to stop, the pace
+  is known but the total has no upper bound.
+- `size_spread` and `topic_skew` are the values under which simulated figures match the history's.
+- `concentration` comes from how much more often two texts share a topic within a tenant than across
+  tenants, with a jackknife interval.
+
+Without labels, topics are found, and they are not the true ones. So the intervals of skew and
+concentration are widened by how blurred the topics are. The allowances were chosen on BANKING77,
+CUAD and the generated corpus, and may not be enough on another.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -23,7 +23,15 @@ _TEXTS_A_TOPIC = range(20, 100)
 
 
 def fitted_scenario(history: History, fit: Fit | None, given: Scenario) -> Scenario:
-    """Its `tenants` is how far the projection goes. The model's limits do not bind it."""
+    """The user's choices with the history's estimates. The model's limits do not bind it.
+
+    Its `tenants` is how far the projection goes: see `wanted_tenants`. Unless the user set that, it
+    stops early at 10,000 public engrams, or at half as many again as today's.
+
+    With on-join timing, a text is shared when it is written. Unless the user set `window_days`, the
+    window is then the least of 60 days, an eighth of the history, and 1.2 times the days for which
+    a tenant writes. With continuous timing, the delay and the window hold as given.
+    """
     today, usual = len(history.names), Scenario()
     if (public := given.opt_in * given.share_rate * len(history.days)) > MAX_SHARED:
         raise InputError(

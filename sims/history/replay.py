@@ -62,7 +62,23 @@ class _Replayed(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Replay:
-    """docs/history.md describes each table. Beyond the history's own tenants, all is projected."""
+    """A history's replications. Beyond its own tenants, all is projected.
+
+    - `thresholds`, `curves` and `lift` are as in a `Study`. Without labels, `lift` has no rows.
+    - `matches` has lift's close matches, which need no labels.
+    - `opt_ins` has median thresholds at other opt-ins, of up to seven runs each. An opt-in that
+      would make over 30,000 texts public is left out, and so is `patterns_if_all_shared`.
+    - `skews` has them by topic skew, for networks drawn from the fitted scenario against a
+      reference in which the topics are about equal. It asks when such a network would show that
+      some topics are more popular than others.
+    - `check` has, for each `measure` of the second half, what the first half `predicted` with its
+      `low` and `high`, what was `observed`, and whether that is `within`. It takes three
+      replications.
+    - `projected_text` is a text of the first significant pattern, if that comes after today.
+
+    `engramgate simulate --history` writes each table and `patterns` to a CSV file of its name, and
+    the fitted scenario to `fitted.toml`, with each interval in a comment.
+    """
 
     history: History
     scenario: Scenario
@@ -87,7 +103,11 @@ class Replay:
         return f"Replay({self.replications} replications of {self.history!r}, seed {self.seed})"
 
     def summary(self) -> dict[str, Any]:
-        """What summary.json holds. It is the same for a seed, whatever the number of workers."""
+        """What summary.json holds. It is the same for a seed, whatever the number of workers.
+
+        Its thresholds are those of `Study.summary`, each also with its `date` and whether that is
+        `projected`.
+        """
         history, material, found = self.history, self.history.material, passages(self.thresholds)
         for detector in ("significant", "corroborated"):
             for each in found[detector].values():

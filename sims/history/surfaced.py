@@ -17,10 +17,11 @@ EXAMPLES = 3
 
 @dataclass(frozen=True)
 class Surfaced:
-    """A pattern has its `status` in at least half of the runs, by the history's end.
+    """A pattern has its `status` in more than half of the runs, by the history's end.
 
-    `surfaced_on` and `surfaced_at_tenants` are when it had it in half. The rest is of all the
-    history's texts in the pattern, shared or not.
+    `surfaced_on` and `surfaced_at_tenants` are when that many had it. The texts, tenants and dates
+    of writing are of all the history's texts in its leading ball, shared or not, or in that ball's
+    core if the evidence came from there.
     """
 
     status: Literal["corroborated", "significant"]

@@ -1,4 +1,7 @@
-"""A history's topics: its labels, or else what its texts and tenants show."""
+"""A history's topics: its labels, or else what its texts and tenants show.
+
+A text that is repeated has the last label that it was given.
+"""
 
 from collections.abc import Sequence
 

@@ -131,7 +131,11 @@ class HistoryWorld(World):
         return np.repeat(days[-1:], count), rng.choice(texts, count)
 
     def newcomers(self, rng: np.random.Generator) -> Iterator[Newcomer]:
-        """Real tenants, with their first texts as their own and their next ones as queries."""
+        """Real tenants, with their first texts as their own and their next ones as queries.
+
+        Own memories stop at the longest that ten tenants can fill with three queries left, so
+        newcomers lean to those that wrote most.
+        """
         sizes = np.bincount(self._history.tenants)
         enough = min(_FEWEST_NEWCOMERS, len(sizes))
         fitting = [n for n in OWN_ENGRAMS if (sizes >= n + _FEWEST_QUERIES).sum() >= enough]

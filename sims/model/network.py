@@ -1,4 +1,8 @@
-"""The SimPy model of a growing network. Time is in days. docs/simulation.md describes it."""
+"""The SimPy model of a growing network. Time is in days.
+
+Each process has its own seeded stream for each tenant, so two scenarios with one seed differ only
+where their settings do.
+"""
 
 import operator
 from collections.abc import Callable, Generator, Iterable, Sequence
@@ -63,6 +67,7 @@ class Network:
         self._planted = 0
 
     def until(self, day: float) -> simpy.Event:
+        """An event on that day, for a process to yield."""
         return self.env.timeout(max(0.0, day - self.env.now))
 
     def stream(self, name: str) -> np.random.Generator:
@@ -120,6 +125,7 @@ class Network:
             self._publish(engram)
 
     def _searching(self, tenant: Tenant) -> Process:
+        """A derived engram is a fresh text on the top hit's topic, and cites all the hits."""
         world, scenario = self._world, self.scenario
         if not scenario.searches_per_tenant:
             return

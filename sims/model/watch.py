@@ -47,7 +47,12 @@ class Watch:
         self._roots[engram] = frozenset().union(*map(self._roots_of, parents))
 
     def look(self, day: float, *, close_all: bool) -> dict[str, int]:
-        """The height of each of the trace's curves."""
+        """The height of each of the trace's curves.
+
+        A label has surfaced if it is a corroborated anchor's, and most of that anchor's witnesses
+        carry it. The anchor is one of them, and each other tenant's first engram in the ball
+        another.
+        """
         self._read_news()
         self.monitor.advance(day, close_all=close_all)
         balls = self._labels[self.monitor.corroborated()]

@@ -40,7 +40,13 @@ class Newcomer(NamedTuple):
 
 
 class World:
-    """A network drawn from a scenario."""
+    """A network drawn from a scenario.
+
+    Each label's texts are split at random. Tenants write texts from the writing half, with
+    replacement, and take their queries from the reference half. Topics get popularities in
+    proportion to rank ** -topic_skew, in random order, or at skew 0 the corpus's own mix. A
+    tenant's mix of topics is drawn from Dirichlet(concentration * popularity).
+    """
 
     today: float | None = None  # the last day of a real history
     least_chances_later: Chances | float = 0.0  # of any ball, after that day
@@ -124,6 +130,7 @@ class World:
             yield Newcomer(own, self.draw_texts(rng, mix, QUERIES, "reference"))
 
     def _held_out_groups(self, rng: np.random.Generator) -> Iterator[Newcomer]:
+        """A group needs a text left over as a query, so newcomers lean to the larger groups."""
         groups, arrivals = np.asarray(self.material.groups), list(self.groups)
         names, sizes = np.unique(groups[groups != ""], return_counts=True)
         most = max(size for size in OWN_ENGRAMS[:3] if size < sizes.max())

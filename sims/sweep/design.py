@@ -63,9 +63,9 @@ def checked_levels(scenario: Scenario, levels: Levels) -> dict[str, tuple[float,
     }
 
 
-def check_count(what: str, count: int, most: int, least: int = 1) -> None:
-    if not least <= count <= most:
-        raise InputError(f"{what} must be from {least:,} to {most:,}, not {count:,}")
+def check_count(what: str, count: int, most: int) -> None:
+    if not 1 <= count <= most:
+        raise InputError(f"{what} must be from 1 to {most:,}, not {count:,}")
 
 
 def grid_points(scenario: Scenario, levels: Levels, replications: int) -> list[Point]:

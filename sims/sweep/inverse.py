@@ -20,6 +20,17 @@ def reach_table(runs: pd.DataFrame, by: int) -> pd.DataFrame:
 
 
 def needed_table(reach: pd.DataFrame) -> pd.DataFrame:
+    """The opt-in needed for each threshold and wanted chance.
+
+    - `opt_in` is the lowest from which every share of runs is at least that chance.
+    - `low` is, going up, the last opt-in whose whole interval is below the chance, or else 0.
+    - `high` is, going down, the last whose whole interval is above it.
+    - `verdict` is "reachable" if there is a `high`, "not reachable" if every interval is below the
+      chance, and otherwise "undecided".
+
+    The interval assumes that more opt-in never lowers the chance. Single runs can break that, so
+    look at the curve. "Not reachable" does not assume it.
+    """
     rows = [
         {"threshold": threshold, "chance": chance, **_needed(ladder, chance)}
         for threshold, ladder in reach.groupby("threshold", sort=False)

@@ -1,6 +1,5 @@
 """What moves the threshold: a map, a sensitivity ranking, and the opt-in needed by N tenants."""
 
-import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ import pandas as pd
 from engramgate import __version__
 from engramgate.errors import InputError
 from engramgate.sims.material import Material, Progress, load_material
+from engramgate.sims.replications import check_workers, records
 from engramgate.sims.scenario import Scenario
 from engramgate.sims.sweep import design
 from engramgate.sims.sweep.design import Levels
@@ -26,7 +26,21 @@ _LADDER_MULTIPLE = 4
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
-    """A finished sweep. docs/sweep.md describes each table."""
+    """A finished sweep. Each table has a row for each `threshold` and for each of these:
+
+    - `runs`: a run, with its `part` of the sweep, its factors, `horizon` and `replication`. It is
+      `censored` if it never got there, and `tenants` is then missing.
+    - `map` and `base`: a cell, and the base scenario. They count `runs` and `censored` ones, and
+      give the `median` with its `low` and `high`, which are missing beyond the horizon.
+    - `sensitivity`: a factor, with its `total` and `first` Sobol index, the 95% `_margin` of each,
+      and the `censored_share`. The indices are missing if over half of the runs are censored.
+    - `reach`: an opt-in, with its `runs`, how many `reached` the threshold by `by` tenants, and
+      that `share` with its `low` and `high`.
+    - `needed`: a wanted `chance`. `inverse.needed_table` explains its columns.
+
+    `engramgate.reports.sweep_figures` draws them with `threshold_map`, `sensitivity_bars` and
+    `opt_in_curves`.
+    """
 
     scenario: Scenario
     material: Material
@@ -59,7 +73,7 @@ class Sweep:
             "by": self.by,
             "levels": {name: list(values) for name, values in self.levels.items()},
             "notes": list(self.notes),
-            **{name: json.loads(getattr(self, name).to_json(orient="records")) for name in tables},
+            **{name: records(getattr(self, name)) for name in tables},
         }
 
 
@@ -154,7 +168,6 @@ def _check_sizes(samples: int, seed: int, workers: int | None, cluster: str | No
         raise InputError(f"samples must be a power of two from 2 to 65,536, not {samples:,}")
     if seed < 0:
         raise InputError(f"the seed must not be negative, and it is {seed}")
-    if workers is not None and workers < 1:
-        raise InputError(f"workers must be at least 1, not {workers}")
+    check_workers(workers)
     if workers is not None and cluster is not None:
         raise InputError("give workers or a cluster, not both: a cluster brings its own workers")

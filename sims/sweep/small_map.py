@@ -1,4 +1,8 @@
-"""The coarse maps that go with every simulation's report."""
+"""The coarse maps that go with every simulation's report.
+
+Their tables have the columns of `Sweep.map`. A cell has a sixth of the study's replications, from 1
+to 11.
+"""
 
 import pandas as pd
 

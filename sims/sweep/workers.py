@@ -56,6 +56,10 @@ def on_joblib(material: Material, seed: int, workers: int | None) -> Iterator[Co
 
 @contextmanager
 def on_dask(material: Material, seed: int, address: str) -> Iterator[Compute]:
+    """Starts no cluster. It sends the corpus's texts and vectors to the workers of this one.
+
+    Give each worker one thread, because the model holds Python's lock.
+    """
     with _connect(address) as client:
         from distributed import KilledWorker, as_completed
 

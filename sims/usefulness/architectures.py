@@ -2,6 +2,22 @@
 
 An architecture is three rules: which index holds an engram, which engrams a reader's search
 reaches, and which tenants a hit names. Every figure is counted from those rules.
+
+Queries are answered as for lift, but all answers carry over. The comparison assumes this:
+
+- Each design works as intended, with no bug and no attacker.
+- The shared pool holds everything, which gives it the most to answer from. A pool of published
+  engrams beside private indexes would differ from this substrate in attribution alone.
+- Federation gets the same consent and loses no result, so it has this substrate's accuracy. It
+  skips peers that publish nothing, does not route by topic, and keeps no parents. No column credits
+  it for needing no operator that holds every tenant's data.
+- For memory per user, each engram and reader goes at random to one of its tenant's users. No column
+  credits it for keeping colleagues apart.
+- This substrate loses attribution where an ancestor was withdrawn, as lineage withholds that
+  author. Agents cite honestly. A tenant has one private audience; each further one would be one
+  more index to ask.
+- The trace is fixed. Derived engrams stay in it under the two isolated designs, where their writers
+  could not have read the foreign parents. That favours those designs' accuracy.
 """
 
 from collections.abc import Callable, Iterator
@@ -83,7 +99,15 @@ def _architectures(trace: _Trace) -> list[_Architecture]:
 
 
 def compare_architectures(run: Run) -> list[dict[str, str | float | None]]:
-    """One row an architecture, at the run's last tenant. `attributable` is None without a hit."""
+    """One row an architecture, at the run's last tenant.
+
+    - `accuracy` is the share of queries answered right.
+    - `attributable` is the share of hits for which the reader can name the writer's tenant and
+      those of all its ancestors. It is None without a hit.
+    - `private_exposed` counts engrams that are not public and that a reader of another tenant can
+      reach, whether or not a query returned them.
+    - `indexes_asked` is the mean number of indexes that hold something within a reader's reach.
+    """
     trace, vectors = _Trace(run), run.world.material.vectors
     readers = list(_readers(run))
     texts, columns = np.unique(trace.text, return_inverse=True)
@@ -99,6 +123,7 @@ def compare_architectures(run: Run) -> list[dict[str, str | float | None]]:
 
 
 def _readers(run: Run) -> Iterator[_Reader]:
+    """Tenants drawn without replacement, and repeated if there are too few. Some may have left."""
     world = run.world
     rng = world.stream("architectures")
     for tenant in np.resize(rng.permutation(world.scenario.tenants), READERS).tolist():

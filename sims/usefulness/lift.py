@@ -1,4 +1,13 @@
-"""What the public memory adds to a newcomer's answers."""
+"""What the public memory adds to a newcomer's answers.
+
+A newcomer never joins the network. A world draws 20, each with a tenant's mix of topics, 200 texts
+of its own and 10 queries, and every arm uses the same ones. A search is exact, and keeps the
+nearest engram. The answer is right if that has the query's label, and wrong if there is no hit.
+
+Each newcomer draws a uniform number for each label, and the label carries over if that is below
+`carry_over`. For any other label a public hit is wrong, even on the right topic. The newcomer
+cannot tell which those are, so a nearer public engram displaces its own right answer.
+"""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -30,7 +39,12 @@ class _Answers(NamedTuple):
 def measure_lift(run: Run, last: int | None = None) -> list[dict[str, float]]:
     """One row for each network size up to `last`, own memory and share of answers that carry over.
 
-    A query is matched if the hit lies in its ball, which needs no label.
+    - `tenants` says when the public memory is taken, and `own_engrams` how many texts a newcomer
+      has.
+    - `own_accuracy` and `shared_accuracy` are means over newcomers, without and with the public
+      memory. `points` is 100 times their difference.
+    - `own_matched` and `shared_matched` are the shares of queries whose hit lies in their ball,
+      which needs no label.
     """
     material, rng = run.world.material, run.world.stream("lift")
     if not (newcomers := list(run.world.newcomers(rng))):
