@@ -1,4 +1,9 @@
-"""`make bench`: every side in one run. docs/performance.md has the method and the figures."""
+"""`make bench`: every side in one run. docs/reference/evidence.md has the figures.
+
+It takes about twenty minutes, installs mem0 and PostgreSQL under build/, and writes
+build/bench.json. With ARGS=--brief it takes two minutes, for pgvector, writes and the noisy
+neighbour alone. Each module that it runs gives its own method.
+"""
 
 import sys
 

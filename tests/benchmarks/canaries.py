@@ -4,6 +4,7 @@ python tests/benchmarks/canaries.py CORPUS [MODEL ...]
 
 It needs `transformers` and `torch`, and downloads each model from Hugging Face. The same bodies
 are summed up, three at a time, once between names and once between tokens, as in format 1.
+Each figure is one greedy run, of at most 120 new tokens a summary.
 """
 
 import argparse

@@ -5,7 +5,17 @@ python tests/benchmarks/detection.py curve        the faults found within so man
 python tests/benchmarks/detection.py controls     the stores with no fault that get a wrong verdict
 python tests/benchmarks/detection.py reference    the reference's verdict and time
 
-It prints a line for each seed, so a run that is cut short still says how far it came.
+It prints a line for each seed, so a run that is cut short still says how far it came. The curve
+runs all probes together, and counts the calls until the first finding, before it is shrunk.
+
+These arguments measure what docs/reference/evidence.md reports:
+
+faults --seeds 1
+faults --seeds 1 --no-scripts
+curve --seeds 1
+curve --seeds 1 --blind faulty more_faulty deployed_faulty short_faulty
+controls --seeds 1 --budget quick
+controls --seeds 20 --budget quick --with-model
 """
 
 import argparse

@@ -1,4 +1,8 @@
-"""A search that also asks a peer on loopback, beside the same search without it."""
+"""A search that also asks a peer on loopback, beside the same search without it.
+
+Both stores hold the workload of search.py. A new hit costs most, as its proof is checked and
+stored. It is also embedded once, which these times leave out.
+"""
 
 import subprocess
 import sys

@@ -1,6 +1,11 @@
 """How a replay's methods do on histories whose truth is known.
 
 python tests/benchmarks/histories.py CORPUS.csv
+
+It draws 20 histories of 200 tenants at skew 1. In ten, tenants write about 50 texts on joining. In
+ten, they differ in size and write about 20 over 20 days. The outage is one sentence, which some of
+the last 100 tenants write once. It is tested against the history's own earlier part, with
+everything shared. Skew 0 draws the corpus's own uneven mix.
 """
 
 import os

@@ -1,6 +1,19 @@
 """The store on PostgreSQL: beside pgvector, in two processes, and beside a neighbour's batch.
 
 Usage: python tests/benchmarks/postgres.py   (`make bench` runs it too)
+
+The workload is that of search.py. The server is on loopback and on the same cores, with its default
+settings and fsync on. No search waits for the batch's locks: the longest one meets a full garbage
+collection in its own process, or loads the new public vectors into its cache.
+
+From the cost of one call on two cores, one server ends about here. Nothing larger was run.
+
+- One tenant's log is held for about 3 ms a call, plus four round trips: 300 calls a second.
+- One process spends 2 ms a search, plus the embedder: 500 searches a second.
+- Publishing is one commit at a time, of about 1 ms: 1,000 calls a second, for all tenants.
+- A server with 32 cores at 60% takes 16,000 calls a second, from 32 processes.
+- The disk usually ends first, as logs are never cut. 10 TB holds four billion searches: 15 months
+  at 100 a second, or 46 days at 1,000.
 """
 
 import json

@@ -1,4 +1,8 @@
-"""What a user would pick instead. Each side takes a query's number and gives the rows found."""
+"""What a user would pick instead. Each side takes a query's number and gives the rows found.
+
+mem0's keyword search is not installed. Qdrant advises against its in-process mode above 20,000
+points.
+"""
 
 import uuid
 from unittest.mock import patch

@@ -1,4 +1,9 @@
-"""`make bench-scale`: ten times the engrams and the tenants, beside the store of `make bench`."""
+"""`make bench-scale`: ten times the engrams and the tenants, beside the store of `make bench`.
+
+It takes about three minutes. The two stores are searched in turns. A write, a checkpoint and an
+inclusion proof are also timed in three logs of different lengths, each as the median of 200 calls.
+A proof reads a logarithmic number of rows, but its time grows faster than that and is unsteady.
+"""
 
 import math
 import multiprocessing

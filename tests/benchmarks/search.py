@@ -1,4 +1,11 @@
-"""A signed, logged search beside its rivals, on the same vectors and queries."""
+"""A signed, logged search beside its rivals, on the same vectors and queries.
+
+Each query has a reader drawn evenly from the tenants. Our side is the whole call: signing, search,
+authorisation, and the log entry committed to disk. Embedding is left out, and no rival signs or
+logs a read. Recall is against exact search over what the reader may see.
+
+At this size the store scans every audience, so the side "engramgate" uses no Chroma index.
+"""
 
 import os
 import shutil

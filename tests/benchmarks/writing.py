@@ -1,4 +1,8 @@
-"""Signed writes a second, by a tenant that has been served 10,000 of another's engrams."""
+"""Signed writes a second, by a tenant that has been served 10,000 of another's engrams.
+
+Texts have about 200 characters, and the check for uncited copies is on. Single writes take turns
+with bare fsyncs, which show what the disk allows.
+"""
 
 import os
 

@@ -1,3 +1,8 @@
+"""The gate on stores that a language model wrote from the contract, without seeing the probes.
+
+`make test-long` tries a quarter of them, and `ENGRAMGATE_ALL_BLIND=1 pytest tests/blind` all.
+"""
+
 import os
 
 import deployed_bases
@@ -16,7 +21,7 @@ from engramgate.probes.config import Config
 from engramgate.probes.search import Search
 
 pytestmark = pytest.mark.long
-# docs/selftest.md says why these pass.
+# docs/reference/evidence.md says why these pass.
 MISSED = (
     more_faulty.HistoryOpensFromFirstPublication,
     deployed_faulty.OldVectorStillRanks,

@@ -1,6 +1,17 @@
 """`make peers`: the gate must find each known fault on its release, and not on the fixed one.
 
-Prints the table of docs/peers.md. Each run's record and the reproductions stay in build/peers/.
+The gate is told nothing about the release. It runs one probe at the default budget and seed 0,
+through the same adapter for every release of a library. For each row of known_faults.py:
+
+- The faulty release must give that kind of finding, and its script must exit 1 there.
+- On the fixed release the probe must reach a verdict without a crash, and not give that kind. That
+  says nothing of the release's other behaviour.
+- The faulty release's script must exit 0 on the fixed one.
+
+All rows take about half an hour; `make peers-quick` runs the first two. In the table that it
+prints, seconds are for the probe's whole run, and steps are those of the shrunk reproduction. Each
+release has its own environment under build/peers/, where the records and scripts stay. A release's
+own dependencies are not pinned. mem0 runs on Qdrant's local mode with `infer=False`.
 """
 
 import argparse

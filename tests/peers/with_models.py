@@ -1,6 +1,9 @@
 """Gates the newest release of each memory that calls a language model, with the stand-in.
 
-python tests/peers/with_models.py [EXTRA ...]
+python tests/peers/with_models.py [EXTRA ...]   (or `make peers-models`)
+
+Each runs at the quick budget and seed 0. The command fails if one crashes, never calls the model or
+takes over two minutes, if a probe reaches no verdict, or if a finding's script does not show it.
 """
 
 import json

@@ -66,8 +66,8 @@ def test_it_fails_if_a_control_gets_another_verdict(monkeypatch):
 
 
 def test_the_manual_counts_the_faults_of_each_probe():
-    manual = (Path(__file__).parents[2] / "docs/selftest.md").read_text()
-    rows = re.findall(r"^\| `([a-z-]+)` \|.*\| (\d+) \|$", manual, re.MULTILINE)
+    manual = (Path(__file__).parents[2] / "docs/reference/evidence.md").read_text()
+    rows = re.findall(r"^\| `([a-z-]+)` \| (\d+) \|$", manual, re.MULTILINE)
     counted = Counter(fault.probe for fault in selftest.FAULTS)
     assert {probe: int(count) for probe, count in rows} == counted
     assert f"against {len(selftest.FAULTS)} stores" in manual
