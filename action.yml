@@ -1,6 +1,7 @@
 name: engramgate
 description: Tests that an agent memory keeps tenants apart, and puts the result on the job's page.
 
+# It needs bash, and pip 22.3 or later on the PATH. Give a target its secrets in the step's `env`.
 # An input that is left empty comes from [tool.engramgate] in pyproject.toml, as on the command line.
 inputs:
   target:
@@ -10,12 +11,14 @@ inputs:
   max-calls:
     description: The most calls to the store while searching.
   max-seconds:
-    description: The longest that the search may take.
+    description: >-
+      The longest that the search may take. Set it well below the job's timeout-minutes, so that the
+      gate has time to shrink its findings and clean up.
   fail-fast:
-    description: If true, the gate stops at its first finding.
+    description: If true, the gate stops at its first finding. If false, [tool.engramgate] decides.
     default: "false"
   probes:
-    description: The probes to run, with spaces between them. Without it, all.
+    description: The probes to run, with spaces or commas between them. Without it, all.
   seed:
     description: The same seed repeats a run.
   corpus:
@@ -33,7 +36,9 @@ inputs:
     description: Where the gate runs. The other paths start from here.
     default: .
   python:
-    description: The Python, 3.11 or later, into which the gate is installed.
+    description: >-
+      The Python, 3.11 or later, into which the gate is installed, such as .venv/bin/python. It must
+      be able to import a Python target.
     default: python
 
 outputs:
@@ -98,6 +103,7 @@ runs:
         # exec, so that a cancelled job's signal reaches the gate, which then writes its report.
         exec "$INPUT_PYTHON" -m engramgate gate "${options[@]}"
 
+    # Also after a failure, and after a cancellation that left the gate time to write its report.
     - id: summary
       if: always()
       shell: bash

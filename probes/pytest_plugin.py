@@ -114,9 +114,25 @@ def gate_tests(
     """Makes a test with one case a probe. Assign it to a module's name that starts with `test_`.
 
     `target` makes a fresh store, or names that callable as `FILE.py:NAME` or `module:NAME`, or
-    names a service's TOML file. The callable's parameters are fixtures.
-    `text_column` and `encoding` describe the file `corpus`.
-    What is not given here comes from `[tool.engramgate]` in pyproject.toml.
+    names a service's TOML file. The callable is a class or a function: plain, async or a
+    generator. Each of its parameters that has no default is a fixture.
+
+    The other arguments mean what the options of `engramgate gate` do, and a cap is for each run.
+    What is not given here comes from `[tool.engramgate]` in pyproject.toml. A `model` that is given
+    only here does not reach a client that the suite made at import: for that, set it in the table
+    or with --engramgate-model. The suite's other tests keep their own environment.
+
+    A test fails on a finding, an error or no conclusion. A waived finding is an expected failure,
+    which -rx shows. A probe that is unsupported is skipped, unless `require` names it, and so is
+    one that `fail_fast` left with no conclusion.
+
+    A failure holds a saved test's text, or, if the target takes no fixtures, a script. The script
+    is also written to `tmp_path`, and can import only a target that is named at a module's top.
+
+    The gate prints its progress, except under xdist. pytest's summary says what a cap left out and
+    which methods the gate cannot use. On Ctrl-C or SIGTERM the gate cleans up, the test fails with
+    the findings so far, and pytest stops as usual. A call that outlasts `timeout` fails the tests
+    and the suite goes on, unless it is stuck in compiled code: see in_pytest/ending.py.
     """
     from engramgate.probes.in_pytest.cases import gate_test
     from engramgate.probes.in_pytest.subject import Subject
@@ -137,7 +153,9 @@ def regression_test(
 ) -> Callable[..., None]:
     """What a saved finding calls. `gate` is FILE.py::NAME, from the saved file's folder.
 
-    The test has that gate's store, and `namespace` gains the fixtures and marks of its file.
+    The test has that gate's store, and `namespace` gains the fixtures and marks of its file. If
+    you rename or move the gate, change `gate`. The test tries the steps ten times or more. It fails
+    while the fault is there, or if the store lacks a method that they need or refuses them all.
     """
     from engramgate.probes.in_pytest.regressions import saved_test
 

@@ -1,4 +1,21 @@
-"""Chroma as a target: one collection, and the tenant in each record's metadata."""
+"""Chroma as a target: one collection, filtered by the tenant in each record's metadata.
+
+    engramgate gate --target engramgate.probes.adapters.chroma:Chroma
+
+That gates a temporary folder. For Chroma Cloud or another server, set ENGRAMGATE_CHROMA_URL (such
+as https://api.trychroma.com) and ENGRAMGATE_CHROMA_API_KEY, and see hosting.py.
+
+On a folder, the gate also scans the files, and `erasure` fails: Chroma 1.5.9 keeps deleted texts
+and vectors in chroma.sqlite3 (https://github.com/chroma-core/chroma/issues/7659). There is no
+`compact`, because the text outlasts `chroma vacuum`. A server's files are not scanned.
+
+Given a key, the adapter keeps to Chroma Cloud's default quotas. If yours were raised, set
+`largest_k` and `longest_text` in a subclass. The cloud refuses a filter of more than 8 predicates,
+of which the tenant's is one, so only smaller filters are tested there. The gate's calls stay below
+the quotas on batches, ids and metadata, and the adapter makes one call at a time.
+
+Tested on chromadb 1.0.0 and 1.5.9: embedded, as a server, and behind a mock of Chroma Cloud.
+"""
 
 import builtins
 import json
@@ -39,7 +56,14 @@ _LONGEST_DOCUMENT = 16_384
 
 
 class Chroma:
-    """A throwaway store, or a collection in your own, given its folder or its server's URL."""
+    """A throwaway store, or a collection in your own, whose `location` is a folder or a URL.
+
+    The `collection` is "engramgate" by default. A missing one is created, and stays. An existing
+    one must take vectors of 512 dimensions.
+
+    `tenant` and `database` are Chroma's own, which hold the collection on a server. They default to
+    ENGRAMGATE_CHROMA_TENANT and ENGRAMGATE_CHROMA_DATABASE, and then to those that the key opens.
+    """
 
     owner_fields = ("tenant", "agent")
     largest_k: int

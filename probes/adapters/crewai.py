@@ -1,4 +1,9 @@
-"""CrewAI's `Memory` as a target: a tenant's records are under the scope /customer/NAME."""
+"""CrewAI's `Memory` as a target: a tenant's records are under the scope /customer/NAME.
+
+    engramgate gate --target engramgate.probes.adapters.crewai:CrewAI --model stand-in
+
+model.py has what all adapters with a language model share.
+"""
 
 import logging
 import os

@@ -1,4 +1,7 @@
-"""An embedder that needs no model: texts that share words are near. It knows no meanings."""
+"""An embedder that needs no model: texts that share words are near. It knows no meanings.
+
+The adapters for databases use it, so your own collection or table must take vectors of DIMENSIONS.
+"""
 
 import hashlib
 import re

@@ -1,4 +1,9 @@
-"""Graphiti as a target: a tenant is a `group_id`, and a record an episode."""
+"""Graphiti as a target: a tenant is a `group_id`, and a record an episode.
+
+    engramgate gate --target engramgate.probes.adapters.graphiti:Graphiti --model stand-in
+
+model.py has what all adapters with a language model share.
+"""
 
 import atexit
 import logging

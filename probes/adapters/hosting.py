@@ -1,4 +1,15 @@
-"""What a database behind a URL adds to a call: a key, waits, and statuses that mean a refusal."""
+"""What a database behind a URL adds to a call: a key, waits, and statuses that mean a refusal.
+
+The URL and the key come from ENGRAMGATE_CHROMA_URL and ENGRAMGATE_CHROMA_API_KEY, or the same with
+QDRANT. The arguments `location` and `api_key` win over them. The key shows in no message or report.
+
+With the URL from the environment, each history gets a collection of its own, named `engramgate-`
+and 16 hex digits. It is dropped afterwards, unless the process is killed. So the key must be
+allowed to create and drop collections, and the service bills for the calls. Pass `collection` or
+`location` to use one collection that stays.
+
+This was tested only on the mocks in tests/adapters/hosted.py, never on the hosted services.
+"""
 
 import os
 import secrets
@@ -12,8 +23,8 @@ from engramgate.probes.contract import Rejected
 from engramgate.probes.runner.calling import pause
 from engramgate.probes.runner.store import Misconfigured
 
-_REFUSALS = (400, 413, 422)
-_MOST_TRIES = 10
+_REFUSALS = (400, 413, 422)  # how a quota or strict mode says no
+_MOST_TRIES = 10  # of a request that is answered with 429
 _LONGEST_WAIT = 60  # seconds: rates are counted by the minute
 _reached: set[str] = set()  # URLs that have answered, and so are not mistyped
 

@@ -1,4 +1,13 @@
-"""LangGraph's stores as targets. A tenant's records are in the namespace ("memories", tenant)."""
+"""LangGraph's stores as targets. A tenant's records are in the namespace ("memories", tenant).
+
+    engramgate gate --target engramgate.probes.adapters.langgraph:LangGraph
+
+A record is the value {"text": ..., "agent": ...}, with the caller's metadata beside those. The
+SQLite stores get a vector index only on a Python that can load SQLite extensions. Elsewhere a
+search ignores its query, and ranking is not tested.
+
+Tested on langgraph-checkpoint 4.4.2, and on langgraph-checkpoint-sqlite 3.1.0 and 3.1.2.
+"""
 
 import sqlite3
 import tempfile
@@ -79,7 +88,11 @@ class LangGraph:
 
 
 class LangGraphSqlite(LangGraph):
-    """A `SqliteStore` in a throwaway file, or in the file at `path`."""
+    """A `SqliteStore` in a throwaway file, or at `path`, where an index must have 512 dimensions.
+
+    The gate scans the file. In 3.1.2 a deleted record's text leaves it, and its vector stays
+    (https://github.com/langchain-ai/langgraph/issues/8757).
+    """
 
     def __init__(self, path: str | Path | None = None) -> None:
         self._cleanup, self._connection = ExitStack(), ExitStack()
@@ -114,7 +127,11 @@ class LangGraphSqlite(LangGraph):
 
 
 class LangGraphAsync:
-    """A throwaway `AsyncSqliteStore`, or the store that your `from_conn_string(...)` opens."""
+    """A throwaway `AsyncSqliteStore`, or the store that your `from_conn_string(...)` opens.
+
+    Yours must be set up already, and `opening` made anew for each instance. This adapter has no
+    metadata, filters, sources or `erase_tenant`.
+    """
 
     def __init__(self, opening: AbstractAsyncContextManager[BaseStore] | None = None) -> None:
         self.disposable = opening is None
@@ -173,7 +190,6 @@ def _index() -> dict[str, object]:
 
 
 def _sqlite_index() -> dict[str, object] | None:
-    """The index is an SQLite extension. Without it, a search ignores its query."""
     return _index() if hasattr(sqlite3.Connection, "enable_load_extension") else None
 
 

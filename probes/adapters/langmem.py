@@ -1,4 +1,9 @@
-"""LangMem's store manager as a target: a tenant is the `langgraph_user_id` of its namespace."""
+"""LangMem's store manager as a target: a tenant is the `langgraph_user_id` of its namespace.
+
+    engramgate gate --target engramgate.probes.adapters.langmem:LangMem --model stand-in
+
+model.py has what all adapters with a language model share.
+"""
 
 import os
 from functools import cache

@@ -1,4 +1,10 @@
-"""LlamaIndex's `Memory` as a target: a tenant is a session, with memory blocks of its own."""
+"""LlamaIndex's `Memory` as a target: a tenant is a session, with memory blocks of its own.
+
+    engramgate gate --target engramgate.probes.adapters.llama_index:LlamaIndex --model stand-in
+
+That gates a block of facts and a block of vectors, behind a very short chat history.
+model.py has what all adapters with a language model share.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -30,6 +36,7 @@ _HISTORY_SHARE = 0.0002
 class LlamaIndex:
     """Throwaway sessions on one chat table and one vector store, or your own from `memory_for`.
 
+    `memory_for` takes a session's id and gives its `Memory`.
     A memory gives no ids, so single records cannot be deleted.
     """
 

@@ -1,4 +1,17 @@
-"""mem0's open-source `Memory` as a target: a tenant is a `user_id`, an agent an `agent_id`."""
+"""mem0's open-source `Memory` as a target: a tenant is a `user_id`, an agent an `agent_id`.
+
+    engramgate gate --target engramgate.probes.adapters.mem0:Mem0
+    engramgate gate --target engramgate.probes.adapters.mem0:Mem0Infer --model stand-in
+
+Both gate a throwaway `Memory` on Qdrant's local mode, and only the second calls a language model.
+For your own configuration, have a function return `Mem0(Memory.from_config(CONFIG))`.
+
+Import this module before mem0. It turns telemetry off and, unless MEM0_DIR is set, has mem0 use a
+temporary folder in place of ~/.mem0: set `history_db_path` to keep your history database. Where
+spaCy or fastembed is installed, mem0 2 may download their models. The extra installs neither.
+
+Tested on mem0ai 1.0.1, 2.0.11 and 2.2.1.
+"""
 
 import inspect
 import logging
@@ -37,8 +50,11 @@ _ALL = 100_000  # get_all() has a limit and no pages
 class Mem0:
     """A throwaway `Memory` in RAM, or your own, which is left open.
 
-    mem0's calls by id take no user, so the actor of get, update, delete and history goes unused.
-    With `infer`, its language model extracts the memories, and the gate needs `--model`.
+    With `infer`, its language model extracts the memories, and the gate needs `--model`. Set
+    `disposable` only if your `Memory` holds nobody's data.
+
+    mem0's calls by id take no user, and this class adds no check. If your application checks the
+    owner, put that check in a subclass's get, update, update_with_metadata, delete and history.
     """
 
     owner_fields = ("user_id", "agent_id")

@@ -1,4 +1,13 @@
-"""What the adapters of libraries with a language model share."""
+"""What the adapters of libraries with a language model share.
+
+They refuse to start without `--model`. Install them with engramgate-slim, as their requirements may
+clash with the full package's. Importing the adapter for mem0, LangMem, Graphiti or CrewAI turns
+that library's telemetry or tracing off.
+
+With no arguments, each makes a throwaway store, which asks for the models in ENGRAMGATE_MODEL_NAME
+and ENGRAMGATE_EMBEDDER_NAME. A store that you pass counts as one that holds other people's data,
+unless you add `disposable=True`.
+"""
 
 import os
 import ssl

@@ -1,4 +1,23 @@
-"""PostgreSQL with pgvector as a target. Row-level security alone keeps tenants apart."""
+"""PostgreSQL with pgvector as a target. Row-level security alone keeps tenants apart.
+
+    export ENGRAMGATE_POSTGRES_DSN='host=127.0.0.1 dbname=staging user=app'
+    engramgate gate --target engramgate.probes.adapters.postgres:Postgres
+
+That creates a throwaway table, in a database that must have the `vector` extension. Connect as your
+application does: a superuser, or a role with BYPASSRLS, ignores every policy, and the gate reports
+the leak. The server's files are not scanned for erased text.
+
+tests/adapters/test_postgres.py makes three common mistakes:
+
+- The application's role owns the table, and so bypasses the policy (`search-leak`). The remedy is
+  ALTER TABLE ... FORCE ROW LEVEL SECURITY.
+- The tenant is set for the connection, so a query that does not set it runs as the pool's last
+  tenant (`list-leak`). The remedy is set_config(..., true) in every transaction.
+- An HNSW index gives its nearest rows, and the policy filters them afterwards (`starved-search`).
+  The remedy is exact search, as in the throwaway table.
+
+Tested on PostgreSQL 18.6, pgvector 0.8.1 and psycopg 3.3.
+"""
 
 import builtins
 import os
@@ -44,7 +63,11 @@ _Clause = tuple[str, list[object]]  # SQL, and the values of its placeholders
 
 
 class Postgres:
-    """A throwaway table in the database at `dsn`, or your own `table` with your own policies."""
+    """A throwaway table in the database at `dsn`, or your own `table` with your own policies.
+
+    The DSN must name a host. `table` may be "schema.name", and needs the columns of `_SCHEMA`, with
+    vectors of 512 dimensions. Each call sets `setting` to the tenant, for one transaction.
+    """
 
     owner_fields = ("tenant", "agent")
 

@@ -1,4 +1,19 @@
-"""Qdrant as a target: one collection, partitioned by a tenant field in each point's payload."""
+"""Qdrant as a target: one collection, with a filter on the tenant in each point's payload.
+
+    engramgate gate --target engramgate.probes.adapters.qdrant:Qdrant
+
+That gates the client's local mode, in memory. For Qdrant Cloud or another server, set
+ENGRAMGATE_QDRANT_URL (such as https://YOUR-CLUSTER:6333) and ENGRAMGATE_QDRANT_API_KEY, and see
+hosting.py. Qdrant's files are not scanned for erased text.
+
+Qdrant Cloud turns on strict mode (https://qdrant.tech/documentation/cloud/configure-cluster/),
+which refuses a filter on a field with no index. The adapter then makes a keyword index and asks
+again. The gate filters on 20 fields in all, and the indexes last as long as the collection. The
+adapter keeps to `max_query_limit`, and writes one point at a time. A filter that exceeds
+`filter_max_conditions` counts as refused.
+
+Tested on qdrant-client 1.21.0: in local mode, and behind a mock of Qdrant Cloud.
+"""
 
 import builtins
 import json
@@ -24,7 +39,11 @@ _Answer = TypeVar("_Answer")
 
 
 class Qdrant:
-    """A throwaway store in memory, or a collection in your own, given its folder or its URL."""
+    """A throwaway store, or a collection in your own, whose `location` is a folder or a URL.
+
+    The `collection` is "engramgate" by default. A missing one is created, and stays. An existing
+    one must take vectors of 512 dimensions.
+    """
 
     owner_fields = ("tenant", "agent")
     largest_k: int | None = None

@@ -1,4 +1,12 @@
-"""Turns the nested filter of `search_where` into a database's own."""
+"""Turns the nested filter of `search_where` into a database's own, such as:
+
+    {"$or": [{"topic": "billing"}, {"topic": {"$in": ["tax"]}}]}
+
+In the adapters for Chroma, Qdrant and PostgreSQL, a field is always one of the caller's metadata,
+even if it is called `tenant`, and the filter is joined to the tenant's condition by AND. `$ne` and
+`$nin` also match a record that lacks the field. `{}` is no filter. Chroma refuses an empty `$in` or
+`$nin`.
+"""
 
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar

@@ -1,6 +1,7 @@
 """A call that is stuck in compiled code can be neither ended nor left, so the process must end.
 
 pytest first gets to write its reports: the summary, the results so far, and any JUnit file.
+Later tests are not run, and the exit status is 3.
 """
 
 import sys

@@ -1,6 +1,8 @@
 """A client for the tools of an MCP server, over stdio or Streamable HTTP.
 
 It does not use the MCP SDK, so that the gate installs beside either of its versions, or neither.
+It opens each session with `initialize`, and has neither OAuth nor the transport with a separate SSE
+endpoint.
 """
 
 import json

@@ -2,6 +2,9 @@
 
 A wrong credential or route looks like a refusal, and a wrong path like an empty answer. A gate that
 met only those would find no leak.
+
+For each paged call, the trial writes more records until it has seen a second page. Its requests do
+not count against --max-calls.
 """
 
 import secrets
