@@ -1,4 +1,5 @@
-# Copy this to .github/workflows/. docs/ci.md has the inputs.
+# Copy this to .github/workflows/. For OWNER/engramgate@COMMIT, name the repository from which you
+# have engramgate, and a commit to pin. That repository's action.yml describes the inputs.
 name: memory gate
 on: [push, pull_request]
 permissions:

@@ -1,4 +1,7 @@
-"""An async target for server.py: `MEMORY_URL=... engramgate gate --target adapter.py:HttpStore`.
+"""An async target for server.py, as a model for a service that a TOML file cannot describe.
+
+    python server.py 8765 &
+    MEMORY_URL=http://127.0.0.1:8765 engramgate gate --target adapter.py:HttpStore
 
 The server outlives the run and may hold other people's records, so this is not `disposable`.
 """

@@ -94,3 +94,11 @@ def pinned(clone, tmp_path_factory):
     url = f"git+{clone.as_uri()}#subdirectory=slim"
     environment.install("-c", ROOT / "constraints.txt", url, "pytest")
     return environment
+
+
+@pytest.fixture
+def with_mem0(wheel, tmp_path_factory):
+    """Slim with that extra. Not at the pinned versions, as mem0 needs an older protobuf."""
+    environment = empty_environment(tmp_path_factory.mktemp("mem0"))
+    environment.install(f"engramgate-slim[mem0] @ {wheel.as_uri()}", "mem0ai==2.2.1")
+    return environment

@@ -1,13 +1,11 @@
+import inspect
 import re
-from pathlib import Path
 
 import pytest
 
 from engramgate.errors import InputError
-from engramgate.probes.service.description import Call, Forge, Settings
+from engramgate.probes.service.description import Call, Forge, Limits, Mcp, Settings, Shared
 from engramgate.probes.target_loader import load_target, target_file
-
-PAGE = (Path(__file__).parents[2] / "docs/services.md").read_text()
 
 
 @pytest.mark.parametrize(
@@ -61,6 +59,9 @@ def test_loading_needs_no_service_and_no_variable(node_file, tmp_path, monkeypat
         load_target("absent.toml")
 
 
-def test_the_manual_names_every_key():
-    keys = {*Call.__struct_fields__, *Settings.__struct_fields__, *Forge.__struct_fields__}
-    assert not {key for key in keys if not re.search(rf"`\[*{key}\b", PAGE)}
+@pytest.mark.parametrize("table", [Shared, Call, Mcp, Forge, Limits, Settings])
+def test_every_key_is_explained_where_the_manual_sends_its_reader(table):
+    """By a comment on its own line, or on the line above."""
+    source = inspect.getsource(table)
+    for key in table.__annotations__:
+        assert re.search(rf"^    {key}: .*  # \w|^    # .*\n    {key}: ", source, re.M), key

@@ -1,6 +1,9 @@
 import json
 import os
+import re
 import runpy
+import shutil
+import subprocess
 import sys
 from importlib import resources
 from pathlib import Path
@@ -58,6 +61,30 @@ def test_the_start_gates_a_server_with_one_process(stdio, kinds, running):
     assert running() == [True]
     factory.close()
     assert running() == [False]
+
+
+def test_the_file_on_the_page_gates_a_server(target, kinds):
+    page = (Path(__file__).parents[2] / "docs/reference/services.md").read_text()
+    (file,) = re.findall(r"```toml\n(\[mcp\].*?)```", page, re.S)
+    command = json.dumps([sys.executable, "-S", str(SERVER), "json"])
+    assert kinds(target(file, COMMAND, f"command = {command}"), 2) == set()
+
+
+@pytest.mark.long
+def test_the_commands_at_the_head_of_the_example_gate_our_own_server(tmp_path):
+    example = Path(__file__).parents[2] / "examples/reference_over_mcp/memory.toml"
+    shutil.copy(example, tmp_path)
+    script = "\n".join(re.findall(r"^#   (.*)", example.read_text(), re.M))
+    path = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
+    done = subprocess.run(
+        ["bash", "-ec", f"{script} --probe private-leak --max-calls 100"],
+        cwd=tmp_path,
+        env=os.environ | {"PATH": path, "TMPDIR": str(tmp_path)},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert json.loads((tmp_path / "engramgate-out/gate/gate.json").read_text())["calls"] > 0
 
 
 @pytest.mark.parametrize("style", ["structured", "json", "text"])

@@ -1,4 +1,4 @@
-"""The example service, gated as docs/services.md says."""
+"""The example service, gated as docs/reference/services.md says."""
 
 import json
 import os
@@ -13,10 +13,9 @@ import pytest
 from engramgate.probes.runner.store import Misconfigured
 
 ROOT = Path(__file__).parents[2]
+PAGE = (ROOT / "docs/reference/services.md").read_text()
 # The page shows the planted leak as a one-line diff.
-SOUND, LEAKY = re.search(
-    r"```diff\n-(.*)\n\+(.*)\n```", (ROOT / "docs/services.md").read_text()
-).groups()
+SOUND, LEAKY = re.search(r"```diff\n-(.*)\n\+(.*)\n```", PAGE).groups()
 
 
 @pytest.mark.long
@@ -84,6 +83,15 @@ def test_a_mistake_is_named_and_leaves_no_tenant(node, node_file, target, old, n
     assert named in str(raised.value)
     assert not re.search("\n|key_|0123456789", str(raised.value))
     assert tenants() == []
+
+
+def test_the_page_quotes_the_example_and_the_line_for_a_wrong_path(node, node_file, target):
+    beginning, forge, _ = re.findall(r"```toml\n(.*?)```", PAGE, re.S)
+    assert beginning in node_file and forge in node_file
+    node()
+    with pytest.raises(Misconfigured) as raised:
+        target(beginning, '"results"', '"hits"')()
+    assert f"```text\n{raised.value}\n```" in PAGE
 
 
 def test_a_tenant_that_cannot_be_dropped_is_named(node, node_file, target):
