@@ -1,1 +1,1 @@
-"""One tenant's history as a folder that verifies offline. See docs/bundle-format.md."""
+"""One tenant's history as a folder that verifies offline. See docs/reference/formats.md."""

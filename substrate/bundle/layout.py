@@ -1,12 +1,17 @@
 """A bundle's files, and their records."""
 
 from collections.abc import Mapping
-from typing import Annotated
 
 import msgspec
-from msgspec import Meta
 
-from engramgate.substrate.log.statements import MAX_LEAF_BYTES, Count, Hash, Record, Successors
+from engramgate.substrate.log.statements import (
+    MAX_LEAF_BYTES,
+    Count,
+    Hash,
+    Proof,
+    Record,
+    Successors,
+)
 
 FORMATS = (1, 2)  # the second only adds to the first
 MANIFEST = "manifest"
@@ -42,7 +47,7 @@ class Witnessed(Record):
 
 class ForeignEntry(Record, tag="entry", tag_field="kind"):
     leaf: str
-    proof: Annotated[tuple[Hash, ...], Meta(max_length=64)]
+    proof: Proof
 
 
 def manifest_text(

@@ -153,7 +153,7 @@ class _Reader:
 
     def _manifest(self) -> tuple[str, int]:
         if not any((self._folder / name).exists() for name in (layout.MANIFEST, layout.ENTRIES)):
-            raise InputError(f"{self._folder} is not a bundle: a folder with {layout.ENTRIES}")
+            raise InputError(f"{self._folder} is not a bundle: it has no {layout.ENTRIES}")
         manifest = self._note(layout.MANIFEST)
         for format in layout.FORMATS:
             if manifest.startswith(f"{layout.MAGIC}{format}\n"):
@@ -161,7 +161,8 @@ class _Reader:
         with _within("manifest", layout.MANIFEST):  # only a signed claim of another format counts
             first = open_note(manifest, self._key).partition("\n")[0]
         raise InputError(
-            f"this is an {first[:40]!r}; this release reads up to format {layout.FORMATS[-1]}"
+            f"this is an {first[:40]!r}; this release reads up to format {layout.FORMATS[-1]}, "
+            "so upgrade engramgate"
         )
 
     def _check_entries(self, log: LogCheck, witnessed: WitnessCheck) -> layout.OpenedText | None:
@@ -240,7 +241,8 @@ class _Reader:
         assert record.operator is not None
         key = VerifierKey.of(record.operator)
         if key not in self._trust.peers or key == own.first:
-            raise Refused("peer", f"it cites the operator {key.name}, whose key was not given")
+            reason = f"it cites the operator {key.name}, whose key was not given as a peer's key"
+            raise Refused("peer", reason)
         if (line := Line(key, record.successors)) not in self._checked_lines:
             with _within("peer", key.name):
                 self._checked_lines.add(Line(key).followed_to(record.successors))

@@ -1,1 +1,1 @@
-"""Sharing between operators. docs/peer-protocol.md specifies what passes between them."""
+"""Sharing between operators. docs/reference/protocol.md specifies what passes between them."""

@@ -46,7 +46,10 @@ class Peers:
         self._listeners: builtins.list[Listener] = []
 
     def add(self, name: str, url: str, vkey: str, *, timeout: float = 5.0) -> None:
-        """Lists an operator, or changes the name, URL or timeout (seconds) of one that is."""
+        """Lists an operator, or changes the name, URL or timeout (seconds) of one that is.
+
+        `vkey` is its first key, which is its `operator.vkey`. A store lists at most 100 peers.
+        """
         key, url = first_key(vkey).public.hex(), check_url(url, "the peer's")
         if check_name(name, "the peer's") != name.strip() or "+" in name:
             raise InputError("a peer's name has no + in it, and no space at either end")
@@ -67,7 +70,8 @@ class Peers:
     def remove(self, name: str, *, drop_waiting: bool = False) -> None:
         """Ends all exchange with it, and erases the copies of its engrams.
 
-        What it is owed waits until it is listed again, unless that is dropped, now or later.
+        It also forgets the checkpoints and later keys that the peer has shown. Messages for the
+        peer wait until it is listed again, unless `drop_waiting` gives them up, now or later.
         """
         self._parts()
         with self._db.transaction():

@@ -13,7 +13,16 @@ from engramgate.substrate.errors import Refused
 from engramgate.substrate.log.contents import MAX_K, Text
 from engramgate.substrate.log.identity import Key, signature_holds
 from engramgate.substrate.log.messages import Message
-from engramgate.substrate.log.statements import MAX_IDS, Count, Hash, Ids, Record, Roles, Successors
+from engramgate.substrate.log.statements import (
+    MAX_IDS,
+    Count,
+    Hash,
+    Ids,
+    Proof,
+    Record,
+    Roles,
+    Successors,
+)
 from engramgate.substrate.log.succession import Line
 
 PATH = "/federation/v1"
@@ -24,7 +33,6 @@ MAX_PROOF_ENTRIES = 1000
 MAX_ITEMS = MAX_K  # hits, ids, messages or pairs, in one request or answer
 
 T = TypeVar("T")
-Proof = Annotated[tuple[Hash, ...], Meta(max_length=64)]
 SomeIds = Annotated[tuple[Hash, ...], Meta(min_length=1, max_length=MAX_ITEMS)]
 encode = msgspec.json.Encoder().encode
 

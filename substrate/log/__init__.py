@@ -1,1 +1,1 @@
-"""The log's format and rules, with no I/O. See docs/log-format.md."""
+"""The log's format and rules, with no I/O. See docs/reference/formats.md."""

@@ -35,7 +35,9 @@ class VerifierKey:
     def parse(cls, text: str, whose: str = "the operator's") -> Self:
         match = _VKEY.fullmatch(text.strip()) if isinstance(text, str) else None
         if match is None or _NOT_TEXT.search(match[1]):
-            raise InputError(f"{whose} key is not of the form NAME+ID+KEY")
+            raise InputError(
+                f"{whose} key is not of the form NAME+ID+KEY; use the public key, from a .vkey file"
+            )
         material = b64decode(match[3])
         key = cls(match[1], material[1:])
         if material[:1] != cls.TYPE or key.id.hex() != match[2]:

@@ -1,4 +1,4 @@
-"""The schema of statements and leaves: format 2 of the log, described in docs/log-format.md.
+"""The schema of statements and leaves: format 2 of the log, as in docs/reference/formats.md.
 
 A later release may add a type, or a field with a default. It may not change what is here, so every
 entry of format 1 is one of format 2 as well.
@@ -29,6 +29,7 @@ Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME)]
 Cause = Annotated[str, Meta(max_length=MAX_NAME)]
 Roles = Annotated[tuple[Name, ...], Meta(max_length=MAX_ROLES)]
 Ids = Annotated[tuple[Hash, ...], Meta(max_length=MAX_IDS)]
+Proof = Annotated[tuple[Hash, ...], Meta(max_length=64)]
 Served = dict[Hash, Ids]
 
 
@@ -293,7 +294,9 @@ Statement = (
 class Leaf(Record):
     """A signed statement as the operator placed it. `served` maps a tenant to its engrams.
 
+    `served` is outside the statement because the actor signs before it knows the answer.
     `sizes` has, for each other tenant in `served` in order, how much of its log shows its consent.
+    The whole size of that log would tell the reader how busy its owner is.
     `peers` maps each operator that was asked to its tenants in `served`, or to None if it failed.
     """
 

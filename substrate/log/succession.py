@@ -16,7 +16,9 @@ def first_key(vkey: str) -> VerifierKey:
     """A peer is known by this key, whatever has succeeded it."""
     key = VerifierKey.parse(vkey, "the peer's")
     if key != VerifierKey.of(key.public.hex()):
-        raise InputError(f"the key of {key.name} is not that operator's first one, which names it")
+        raise InputError(
+            f"the key of {key.name} is not that operator's first one; ask it for its operator.vkey"
+        )
     return key
 
 

@@ -89,7 +89,9 @@ class Witness:
     def serve(self, operator_keys: Iterable[str], host: str = LOOPBACK, port: int = 0) -> Listener:
         """Cosigns any tenant's log that one of these keys signs, until the listener is closed.
 
-        After a rotation, give it the operator's new key in place of the old.
+        After a rotation, give it the operator's new key in place of the old. It keeps up to a
+        million logs of each operator, and limits requests as a peer does. Anyone may fetch a log's
+        last checkpoint with `GET /HEX(SHA-256(origin))/checkpoint`.
         """
         if isinstance(operator_keys, str) or not (keys := [*map(VerifierKey.parse, operator_keys)]):
             raise InputError("a witness needs a list of at least one operator's key")

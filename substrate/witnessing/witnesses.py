@@ -57,7 +57,7 @@ class Witnesses:
         self._check_writable, self._read_only = check_writable, read_only
 
     def add(self, url: str, vkey: str) -> None:
-        """Lists a witness, or changes the URL of one that is listed."""
+        """Lists a witness, or changes the URL of one that is listed. A store lists at most 32."""
         key, url = WitnessKey.parse(vkey, "the witness's"), check_url(url, "the witness's")
         self._check_writable()
         with self._db.transaction():
@@ -66,7 +66,7 @@ class Witnesses:
             witnesses.put(self._db, key, url)
 
     def remove(self, name: str) -> None:
-        """Its cosignatures stay."""
+        """Stops asking this witness. The cosignatures that it has given stay."""
         self._check_writable()
         with self._db.transaction():
             if not (named := [key for key in witnesses.listed(self._db) if key.name == name]):
@@ -82,7 +82,10 @@ class Witnesses:
             ]
 
     def cosign(self) -> builtins.list[Failure]:
-        """Has each witness cosign each log that has grown. Call it every minute or so."""
+        """Has each witness cosign each log that has grown. Call it every minute or so.
+
+        Returns the failures. A witness has five seconds to answer each request.
+        """
         self._check_writable()
         with self._db.transaction(write=False):
             listed = witnesses.listed(self._db)
