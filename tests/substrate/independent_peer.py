@@ -1,4 +1,4 @@
-"""An operator with one tenant and one peer, from docs/peer-protocol.md and the pages that it links.
+"""An operator with one tenant and one peer, from docs/reference/protocol.md and formats.md.
 
 It keeps everything in memory, and has no limits on rate or connections. It searches by shared
 words. Its engrams are network-public until they are demoted or erased, and it cites from outside

@@ -1,4 +1,4 @@
-"""Verify a bundle from docs/log-format.md and docs/bundle-format.md alone.
+"""Verify a bundle from docs/reference/formats.md alone.
 
 It checks the schemas, the tree, who held which key and right, the operator's line, excerpts,
 consent, notices, opened texts, the manifest and cosignatures. It leaves out the rules `step` and

@@ -8,13 +8,16 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
+from typing import get_args, get_type_hints
 
 import pytest
+from msgspec.structs import fields
 from nacl.signing import SigningKey
 from typer.testing import CliRunner
 
 from engramgate.cli import _app
-from engramgate.substrate import HashingEmbedder, Substrate, Witness, verify_bundle
+from engramgate.substrate import HashingEmbedder, Substrate, Witness, verify_bundle, verify_log
+from engramgate.substrate.log.statements import Statement
 
 pytestmark = pytest.mark.once
 
@@ -92,6 +95,29 @@ def test_it_accepts_a_bundle_and_names_each_tampering(bundle):
         (folder / name).write_bytes(change(good))
         assert verdict(folder, vkey) == rule
         (folder / name).write_bytes(good)
+
+
+def test_both_accept_the_example_of_the_specification():
+    page = (SCRIPT.parents[2] / "docs/reference/formats.md").read_text(encoding="utf-8")
+    entry, note = re.findall(r"```\w+\n(.*?)```", page, re.S)[:2]
+    [vkey] = re.findall(r"`(engramgate/\w+\+\S+)`", page)
+    leaf = verifier.canon(json.loads(entry))
+    assert verify_log([leaf], vkey, checkpoint=note).ok
+    name, key = verifier.parse_vkey(vkey)
+    log, checkpoint = verifier.Log(key, name), verifier.Checkpoint(note.encode())
+    log.add(leaf)
+    log.check_prefix(checkpoint)
+    checkpoint.check_signed(name, key)
+
+
+def test_the_specification_names_each_type_and_field():
+    page = (SCRIPT.parents[2] / "docs/reference/formats.md").read_text(encoding="utf-8")
+    items = dict(re.findall(r"^- `([\w-]+)`(.*(?:\n  .*)*)", page.split("### ")[0], re.M))
+    for kind in get_args(Statement):
+        item = items[kind.__struct_config__.tag]
+        for field in fields(get_type_hints(kind)["body"]):
+            if field.name != "sealed_roles":  # which has a paragraph of its own
+                assert f"`{field.name}{'' if field.required else '?'}`" in item
 
 
 def test_it_trusts_only_the_given_key(bundle):
