@@ -22,6 +22,20 @@ class _Stored(msgspec.Struct):
     agent: str | None = None
 
 
+def save_privately(path: Path, content: bytes) -> None:
+    """Writes the file whole or not at all, readable by its owner only."""
+    handle, draft = tempfile.mkstemp(dir=path.parent, suffix=".tmp")  # made with mode 0600
+    try:
+        with os.fdopen(handle, "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(handle)
+        Path(draft).replace(path)
+        _keep_names_in(path.parent)
+    finally:
+        Path(draft).unlink(missing_ok=True)
+
+
 def _keep_names_in(folder: Path) -> None:
     """Or a power cut could take a key that a log already names. Not every system allows it."""
     with suppress(OSError):
@@ -41,23 +55,14 @@ class KeyFile:
     agent: str | None = None
 
     def save(self, path: Path) -> None:
-        """Writes the file whole or not at all. Only the same agent's key file is replaced."""
+        """Only the same agent's key file is replaced."""
         if path.exists():
             old = self.load(path)
             if (old.tenant, old.agent) != (self.tenant, self.agent):
                 raise InputError(f"{path} holds someone else's key; choose another file")
         stored = _Stored(FORMAT, self.key._seed.hex(), self.tenant, self.agent)
         try:
-            handle, draft = tempfile.mkstemp(dir=path.parent, suffix=".tmp")  # made with mode 0600
-            try:
-                with os.fdopen(handle, "wb") as file:
-                    file.write(msgspec.json.encode(stored) + b"\n")
-                    file.flush()
-                    os.fsync(handle)
-                Path(draft).replace(path)
-                _keep_names_in(path.parent)
-            finally:
-                Path(draft).unlink(missing_ok=True)
+            save_privately(path, msgspec.json.encode(stored) + b"\n")
         except OSError as error:
             raise InputError(f"cannot write the key file {path}: {error.strerror}") from None
 

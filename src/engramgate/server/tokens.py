@@ -1,10 +1,12 @@
-"""Bearer tokens, kept as hashes with the store. Each stands for one key of one agent."""
+"""Bearer tokens, kept as hashes with the store. Each stands for one key of one agent.
+
+A folder has them in tokens.json, readable by its owner only, and PostgreSQL has the same JSON in a
+table. If it is damaged, every token is refused.
+"""
 
 import hashlib
 import hmac
-import os
 import secrets
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +18,7 @@ from msgspec.structs import replace
 
 from engramgate.errors import InputError
 from engramgate.substrate import Agent, Substrate
+from engramgate.substrate.keyfile import save_privately
 from engramgate.substrate.storage.database import Database
 from engramgate.substrate.storage.homes import Home
 
@@ -110,22 +113,11 @@ class Tokens:
             with FileLock(self._path.with_suffix(".lock"), timeout=30, mode=0o600):
                 tokens = self.all()
                 yield tokens
-                self._save(encoded(tokens))
+                save_privately(self._path, encoded(tokens))
         except Timeout:
             raise InputError(f"another process is changing {self._path}; try again") from None
         except OSError as error:
             raise InputError(f"cannot write {self._path}: {error.strerror}") from None
-
-    def _save(self, content: bytes) -> None:
-        handle, draft = tempfile.mkstemp(dir=self._path.parent, suffix=".tmp")  # with mode 0600
-        try:
-            with os.fdopen(handle, "wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(handle)
-            Path(draft).replace(self._path)
-        finally:
-            Path(draft).unlink(missing_ok=True)
 
 
 class _InDatabase(Tokens):
