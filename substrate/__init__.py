@@ -1,6 +1,10 @@
 """The reference memory: four visibility classes, retrieval by audience, and a signed log.
 
-Only the names in `__all__` are public. docs/library.md shows them in use.
+Start at `Substrate`, which is the store, and `Agent`, which reads and writes in it. Only the names
+in `__all__` are public. docs/reference/memory.md has the rules, and examples/memory/ has programs.
+
+Every error is an `engramgate.EngramgateError`: `InputError` for a malformed call, `Refused` for a
+broken rule, `PeerError` for a peer that failed, and `StoreError` for the database or the index.
 """
 
 from engramgate._installation import require_full

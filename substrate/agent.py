@@ -34,7 +34,17 @@ if TYPE_CHECKING:
 
 
 class Agent(Workspace):
-    """Get one from `Substrate.create_tenant`, `Agent.add_agent` or `Substrate.load_agent`."""
+    """One agent of one tenant. It holds the agent's key, and every read and write is logged.
+
+    Get one from `Substrate.create_tenant`, `Agent.add_agent` or `Substrate.load_agent`. `name` and
+    `tenant` are its names, and `qnft` and `tenant_qnft` its public identifiers. The store does not
+    keep the key: call `save_key`, or you cannot act as this agent after a restart.
+
+    A call that changes something returns a `Receipt`. One that the agent has no right to make
+    raises `Refused`. A publisher is a principal, or an agent that was granted `may_publish`.
+
+    With `peers=True`, a read also goes to the other operators that the store lists.
+    """
 
     def __init__(self, signer: Signer, tenant: str, actor: Actor) -> None:
         self.tenant, self.tenant_qnft = tenant, actor.tenant
@@ -58,9 +68,15 @@ class Agent(Workspace):
         origin: Origin | None = None,
         independent: bool = False,
     ) -> Receipt:
-        """`parents` are the engrams that informed it; `source` names an outside origin.
+        """Stores an engram, whose id is the receipt's. Only a publisher may name a public class.
 
-        `independent` declares that it copies no other tenant's engram, whatever it resembles.
+        `roles` narrows a tenant-shared engram to the members that have one of them. `parents` are
+        the engrams that it cites: each must be this agent's own, or have been served to it.
+        `origin` says where the knowledge came from, and `source` is short for an origin with only a
+        source.
+
+        An uncited copy of another tenant's engram raises `UncitedCopy`. `independent` declares that
+        the text is the writer's own work. It is then accepted, and the resemblance is noted.
         """
         return self._send(
             write_intent(
@@ -78,7 +94,7 @@ class Agent(Workspace):
         origin: Origin | None = None,
         independent: bool = False,
     ) -> builtins.list[Receipt]:
-        """Up to 10,000 writes in one transaction: all of them, or none."""
+        """Like `write`, for up to 10,000 texts in one transaction: all of them, or none."""
         if isinstance(texts, str):
             raise InputError("texts must be a list of strings")
         roles = role_names(roles)
@@ -101,7 +117,7 @@ class Agent(Workspace):
         independent: bool = False,
         peers: bool = False,
     ) -> Receipt:
-        """Derives one engram from several, which stay. Its readers see `reason` too."""
+        """Writes one engram that cites all of `ids`, which stay. Its readers see `reason` too."""
         parents = listed(ids, "ids")
         if not parents or not reason:
             raise InputError("a consolidation needs the engrams that it is made from, and a reason")
@@ -113,11 +129,19 @@ class Agent(Workspace):
         )
 
     def reclassify(self, id: str, visibility: Visibility, *, roles: Iterable[str] = ()) -> Receipt:
-        """Promotes or demotes an engram. The receipt points at the tenant's consent in its log."""
+        """Promotes or demotes an engram. Its author may, or a publisher who can read it.
+
+        Only a publisher may name a public class, and the receipt then points at the tenant's
+        consent in its log. A demotion stops later reads. What was served may still be cited.
+        """
         return self._say("reclassification", {"engram": id} | class_fields(visibility, roles))
 
     def erase(self, *ids: str) -> Receipt:
-        """Destroys these engrams' texts, or these steps' reasoning. The log keeps commitments."""
+        """Destroys these engrams or steps: all of them, or none. The author may, or a principal.
+
+        An engram loses its text, key, origin and salt, and a step its reasoning and event. The log
+        keeps their commitments, so it still verifies. A vector can stay until `Substrate.compact`.
+        """
         named = listed(ids, "ids")
         steps = self._signer.desk.steps_among(self.tenant_qnft, named)
         body = {"engrams": [id for id in named if id not in steps]}
@@ -126,9 +150,10 @@ class Agent(Workspace):
     def step(
         self, reasoning: str, *, cause: Step | str | None = None, event: str | None = None
     ) -> Step:
-        """Logs a reasoning step, linked to this handle's step before it.
+        """Logs a reasoning step. What the `Step` then writes cites all that it has retrieved.
 
-        What led to it is `cause`, a step of any agent of the tenant, or an outside `event`.
+        It is linked to this handle's step before it. What led to it is `cause`, a step of any agent
+        of the tenant or its id, or an outside `event` such as "ticket 7 was opened".
         """
         content = {"text": reasoning} | ({} if event is None else {"event": event})
         link = {} if cause is None else {"cause": cause.id if isinstance(cause, Step) else cause}
@@ -149,19 +174,22 @@ class Agent(Workspace):
         min_score: float | None = None,
         peers: bool = False,
     ) -> Hits:
-        """The k nearest of all that this agent may see, in any tenant.
+        """The `k` nearest engrams that this agent may read, in any tenant, best first.
 
-        Or of those alone that are its own tenant's, have all of `tags`, or reach `min_score`.
-        With `peers`, here and in the other reads, the request also goes to the listed operators.
+        `own_tenant`, `tags` (a hit has all of them) and `min_score` narrow the search, which then
+        gives the `k` nearest of what is left. If a peer fails, the result is `partial`.
         """
         return self._hits(search_intent(query, k, own_tenant, tags, min_score, peers))
 
     def get(self, id: str, *, peers: bool = False) -> Hit | None:
-        """None for an engram that is missing and for one that is forbidden, alike."""
+        """The engram with this id. None for one that is missing and one that is forbidden, alike.
+
+        Raises `PeerError` if it was not found and a peer that may have it failed.
+        """
         return only_hit(self._hits(read_intent("get", {"id": id}, peers=peers)))
 
     def list(self) -> builtins.list[Hit]:
-        """All of its own tenant's engrams that this agent may see, oldest first."""
+        """All of its own tenant's current engrams that this agent may read, oldest first."""
         hits: builtins.list[Hit] = []
         while True:
             request = {"limit": MAX_IDS, "after": hits[-1].id if hits else None}
@@ -171,18 +199,40 @@ class Agent(Workspace):
                 return hits
 
     def cited_by(self, *, retrievals: bool = False) -> builtins.list[Citation]:
-        """Other tenants' citations of those of this tenant's engrams that this agent may see.
+        """Other tenants' citations of this tenant's engrams that this agent may read, oldest first.
 
-        With `retrievals`, also their steps that were served such an engram and wrote nothing.
+        They come from the operator's notices in this tenant's log. Once an engram is withdrawn,
+        only each tenant's first later citation is told. Once it is erased, none is. A citation by a
+        peer's tenant is always told.
+
+        `retrievals` adds other tenants' steps that were served an engram and did not cite it. These
+        are not in the log, so they rest on the operator's word. Reads outside a step are never
+        shown, and nor are those made while the store had format 1.
         """
         return [*self._ask("citations", **({"retrievals": True} if retrievals else {}))]
 
     def resemblances(self) -> builtins.list[Resemblance]:
-        """The operator's notes on those of this tenant's engrams that this agent may know of."""
+        """This tenant's engrams that were accepted, though worded like another's and not citing it.
+
+        Only those that this agent may know of are listed. The original's owner is told nothing, as
+        that would reveal the new text.
+        """
         return [*self._ask("resemblances")]
 
     def lineage(self, id: str, *, peers: bool = False) -> nx.DiGraph[str]:
-        """Edges run from an engram to what it `cited` or was `exposed-to`. It holds no texts."""
+        """An engram's ancestry, as a networkx graph without texts. Empty if it may not be read.
+
+        An edge of `kind` "cited" runs from an engram to a parent. One of `kind` "exposed-to" runs
+        to something that its author had been served and did not cite, and is shown only for this
+        tenant's engrams. Past 20,000 exposures the rest are left out, and
+        `graph.graph["truncated"]` is true. With `peers`, `graph.graph["failures"]` names the peers
+        that failed.
+
+        A node is an engram's id. It has `tenant`, `author`, `tenant_qnft`, `author_qnft`,
+        `visibility` and `time_ms`, and a peer's also has `operator` and `operator_key`. A node that
+        this agent may not read has only `withheld` and `erased`, and its edges skip to the nearest
+        ancestors that the agent may read.
+        """
         [outcome] = self._signer.send([read_intent("lineage", {"id": id}, peers=peers)])
         graph: nx.DiGraph[str] = outcome.answer
         if peers:
@@ -190,13 +240,16 @@ class Agent(Workspace):
         return graph
 
     def origins(self, id: str, *, peers: bool = False) -> Hits:
-        """The earliest of its ancestors that this agent may see, each with its `origin`."""
+        """An engram's earliest ancestors that this agent may read, each with its `origin`."""
         return self._hits(read_intent("origins", {"id": id}, peers=peers))
 
     # What the tenant keeps
 
     def set_retention(self, visibility: Visibility, days: int | None) -> Receipt:
-        """Lets `Substrate.apply_retention` erase this class after so many days. None ends that."""
+        """Lets `Substrate.apply_retention` erase a class after so many days. For a principal.
+
+        With None for `days`, the class is kept again.
+        """
         policy = {
             "visibility_class": class_fields(visibility, ())["visibility_class"],
             "days": days,
@@ -204,45 +257,55 @@ class Agent(Workspace):
         return self._say("retention", policy)
 
     def hold(self, *ids: str) -> Receipt:
-        """Keeps these engrams from every kind of erasure until they are released."""
+        """Keeps these engrams from every kind of erasure until `release`. For a principal.
+
+        A hold also keeps the reasoning that wrote the engram, and blocks `erase_tenant`.
+        """
         return self._say("hold", {"engrams": listed(ids, "ids"), "held": True})
 
     def release(self, *ids: str) -> Receipt:
+        """Ends the holds on these engrams. For a principal."""
         return self._say("hold", {"engrams": listed(ids, "ids"), "held": False})
 
     def policies(self) -> Policies:
+        """What the tenant has decided: its opt-in, retention, keeper and peers."""
         policies: Policies = self._ask("policies")
         return policies
 
     def holds(self) -> builtins.list[str]:
-        """The ids of the held engrams that this agent may know of, oldest first."""
+        """The ids of the held engrams that this agent may read, or for a principal of them all."""
         return [*self._ask("holds")]
 
     def erase_tenant(self) -> Receipt:
-        """Destroys all of the tenant's texts and reasoning. Its log, name and agents stay."""
+        """Destroys all of the tenant's engrams and reasoning. For a principal.
+
+        The tenant's log, its name and its agents stay.
+        """
         return self._say("tenant-erasure", {})
 
     # The tenant's agents and policy
 
     def name_keeper(self, name: str) -> Receipt:
-        """Makes this agent the only writer of `conventions:`."""
+        """Makes the named agent the only writer of `conventions:` facts. For a principal."""
         return self._say("keeper", {"agent": self._signer.actor(self.tenant, name).qnft})
 
     def opt_in(self) -> Receipt:
-        """Opens the tenant's network-public engrams to the other tenants."""
+        """Opens the tenant's network-public engrams to the other tenants. For a principal."""
         return self._say("policy", {"opted_in": True})
 
     def opt_out(self) -> Receipt:
+        """Closes the tenant's network-public engrams to the other tenants. For a principal."""
         return self._say("policy", {"opted_in": False})
 
     def federate(self, peer: str) -> Receipt:
-        """Lets another operator's tenants read what this operator's other tenants may.
+        """Lets a peer's tenants read what this store's other tenants may. For a principal.
 
-        `peer` is its name in this store's list, or its verifier key.
+        `peer` is the other operator's name in this store's list, or its verifier key.
         """
         return self._federation(peer, True)
 
     def unfederate(self, peer: str) -> Receipt:
+        """Withdraws the consent that `federate` gave. For a principal."""
         return self._federation(peer, False)
 
     def add_agent(
@@ -253,7 +316,11 @@ class Agent(Workspace):
         roles: Iterable[str] = (),
         may_publish: bool = False,
     ) -> Agent:
-        """Makes a key here and grants it. For an agent that makes its own key, use `grant`."""
+        """Adds an agent to the tenant with a new key, and returns it. For a principal.
+
+        `tier` is "principal", "internal" (which reads the tenant's private engrams) or "member".
+        Call `save_key` on the result. For an agent that makes its own key, use `grant`.
+        """
         desk, entropy = self._signer.desk, self._signer.entropy
         if self._has_colleague(name):
             raise Refused("actor", f"tenant {self.tenant!r} already has an agent named {name!r}")
@@ -271,7 +338,10 @@ class Agent(Workspace):
         roles: Iterable[str] = (),
         may_publish: bool = False,
     ) -> Receipt:
-        """Registers an agent, or replaces the key and all the rights of one that exists."""
+        """Adds an agent by its public key, in hex. For a principal.
+
+        If the agent exists, this replaces its key and all of its rights.
+        """
         if tier not in TIERS:
             raise InputError(f"tier is one of {', '.join(TIERS)}, not {tier!r}")
         agent = {"name": check_name(name, "the agent's"), "cause": "", "key": public_key}
@@ -279,17 +349,21 @@ class Agent(Workspace):
         return self._say("grant", agent | rights)
 
     def revoke(self, name: str) -> Receipt:
-        """Ends an agent's key. What it signed before stays valid."""
+        """Ends an agent's key. A principal may, or the agent itself. The last principal stays.
+
+        What the key signed before stays valid.
+        """
         return self._say("revocation", {"agent": self._signer.actor(self.tenant, name).qnft})
 
     # Keys
 
     @property
     def key(self) -> Key:
+        """The agent's signing key. `key.public` is what `grant` takes."""
         return self._signer.key
 
     def rotate_key(self, key: Key | None = None) -> Receipt:
-        """The old key stops working at this entry. Save the new one."""
+        """Moves to `key`, or to a new one. The old key stops working, so call `save_key` next."""
         key = key or Key.generate(self._signer.entropy)
         with self._signer.lock:
             receipt = self._say("rotation", {"key": key.public})
@@ -312,12 +386,20 @@ class Agent(Workspace):
         source: str | None = None,
         independent: bool = False,
     ) -> Submission:
-        """For `Substrate.submit`, which may be retried. It must be this agent's next statement."""
+        """Signs a write for `Substrate.submit`, which may be retried. Nothing is logged yet.
+
+        It must be this agent's next statement.
+        """
         return self._signer.draft(
             write_intent(text, visibility, roles, parents, source, independent=independent)
         )
 
     def draft_search(self, query: str, k: int = 10) -> Submission:
+        """Like `draft_write`, for a search, whose hits come in the receipt.
+
+        The log commits to a query and does not keep it. Keep the submission to prove what was
+        asked.
+        """
         return self._signer.draft(read_intent("search", {"query": query, "k": k}))
 
     def _has_colleague(self, name: str) -> bool:

@@ -19,7 +19,10 @@ Vectors = NDArray[np.float32]
 
 
 class Embedder(Protocol):
-    """A store remembers `name` and `dimensions`. Change the name whenever the vectors change."""
+    """Any object with these three members can embed for a store.
+
+    A store remembers `name` and `dimensions`. Change the name whenever the vectors change.
+    """
 
     @property
     def name(self) -> str: ...
@@ -68,10 +71,11 @@ class HashingEmbedder:
 
 
 class MiniLMEmbedder:
-    """all-MiniLM-L6-v2 in fp32 ONNX. It reads the first 256 tokens of a text.
+    """The default: all-MiniLM-L6-v2 at one pinned revision. It reads a text's first 256 tokens.
 
-    The model (90 MB) is fetched from huggingface.co on first use, with a progress bar, unless
-    `folder` holds `tokenizer.json` and `model.onnx` (or `onnx/model.onnx`).
+    The model (90 MB) is fetched from huggingface.co on first use, unless `folder` holds
+    `tokenizer.json` and the fp32 `model.onnx` (or `onnx/model.onnx`) of Xenova/all-MiniLM-L6-v2.
+    Those files are trusted to be that model. A store remembers the last folder that it was given.
     """
 
     name = "all-MiniLM-L6-v2"
@@ -132,6 +136,7 @@ class MiniLMEmbedder:
             return hf_hub_download(self._REPOSITORY, name, revision=self._REVISION, token=False)
         except Exception as error:  # its HTTP client's errors share no base with its own
             raise InputError(
-                f"cannot fetch {self._REPOSITORY} ({type(error).__name__}); "
-                "give MiniLMEmbedder a folder that holds it, or use HashingEmbedder"
+                f"cannot fetch the model {self._REPOSITORY} ({type(error).__name__}). Without a "
+                "network, name a folder that holds it (MiniLMEmbedder(folder), or --model DIR), "
+                "or use the hashing embedder (HashingEmbedder(), or --embedder hashing)"
             ) from None

@@ -18,10 +18,10 @@ class Refused(EngramgateError):
 
 
 class UncitedCopy(Refused):
-    """A write copies other tenants' engrams, `missing`, and does not descend from them.
+    """A write copies other tenants' engrams, and does not descend from them.
 
-    `position` counts from 0 to the text at fault, in a batch of so many. With `peers`, some of
-    them are another operator's.
+    Add the ids in `missing` to its parents, after `get` if a colleague was the one who read them.
+    With `peers`, some are another operator's. In a batch, `position` counts from 0 to the text.
     """
 
     def __init__(
@@ -43,11 +43,18 @@ class PeerError(EngramgateError):
 
 
 class StoreError(EngramgateError):
-    """The store cannot be opened or used: it is locked, damaged, too new, or out of space."""
+    """The store cannot be opened or used: it is locked, damaged, too new, full or out of reach.
+
+    After a lost connection to PostgreSQL, the statement is not in the log unless this is an
+    `InDoubt`. The store works again once the server is back.
+    """
 
 
 class InDoubt(StoreError):
-    """The database was lost during a commit. The statements `ids` are all logged, or none."""
+    """The database was lost during a commit. The statements `ids` are all logged, or none.
+
+    Look, with `get` or in the log, before you repeat the call: a repeated call is a new statement.
+    """
 
     def __init__(self, cause: str, ids: Sequence[str]) -> None:
         super().__init__(cause, tuple(ids))

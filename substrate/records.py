@@ -13,7 +13,12 @@ FailureKind = Literal["unreachable", "declined", "refused", "incomplete", "unask
 
 @dataclass(frozen=True, slots=True)
 class Origin:
-    """Where an engram's knowledge came from. `observed_ms` defaults to the time of writing."""
+    """Where an engram's knowledge came from. Whoever may read the engram may read this.
+
+    Without a `source`, the origin is the author. `observed_ms` defaults to the time of writing. A
+    search can ask for `tags`. `metadata` is JSON of at most 16 levels and 64 KiB. A whole number in
+    it must be below 2^53, and a float such as 1.7e18 comes back as it was.
+    """
 
     source: str | None = None
     observed_ms: int | None = None
@@ -23,9 +28,11 @@ class Origin:
 
 @dataclass(frozen=True, slots=True)
 class Hit:
-    """An engram as a reader gets it. `id` is its QNFT; `score` is the cosine, in a search.
+    """An engram as a reader gets it. `id` is its QNFT, and `parent_chain` the ids that it cites.
 
-    For another operator's, `operator` is that peer's name here and `operator_key` its first key.
+    `score` is the cosine, in a search. `reason` is a consolidation's. `key`, `layer` and `no_read`
+    are a fact's. For another operator's engram, `operator` is that peer's name here and
+    `operator_key` its first key.
     """
 
     id: str
@@ -73,12 +80,17 @@ class Hits(list[Hit]):
 
     @property
     def partial(self) -> bool:
+        """Whether a peer's part of the answer is missing."""
         return bool(self.failures)
 
 
 @dataclass(frozen=True, slots=True)
 class Receipt:
-    """Where a statement stands in its log. For a write, `id` is the new engram's QNFT."""
+    """A statement's place in its tenant's log: the entry's number `seq`, and its `hash`.
+
+    `id` is the statement's, and for a write the new engram's. `repeated` marks the answer to a
+    retry. `hits` and `failures` are a read's.
+    """
 
     id: str
     seq: int

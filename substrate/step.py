@@ -19,7 +19,7 @@ def only_hit(hits: Hits) -> Hit | None:
 
 
 class Step:
-    """From `Agent.step`. Its reads and writes name it in the log."""
+    """A reasoning step, from `Agent.step`. Its reads and writes name its `id` in the log."""
 
     def __init__(self, signer: Signer, id: str) -> None:
         self.id = id
@@ -42,9 +42,11 @@ class Step:
         min_score: float | None = None,
         peers: bool = False,
     ) -> Hits:
+        """As `Agent.search`. The step's later writes cite the hits."""
         return self._read(search_intent(query, k, own_tenant, tags, min_score, peers, self.id))
 
     def get(self, id: str, *, peers: bool = False) -> Hit | None:
+        """As `Agent.get`. The step's later writes cite the engram."""
         return only_hit(self._read(read_intent("get", {"id": id}, self.id, peers)))
 
     def write(
@@ -58,7 +60,7 @@ class Step:
         origin: Origin | None = None,
         independent: bool = False,
     ) -> Receipt:
-        """Its parents are all that this step has retrieved, and `parents` too."""
+        """As `Agent.write`, citing all that this step has retrieved as well as `parents`."""
         cited = [*self._retrieved, *listed(parents, "parents")]
         intent = write_intent(
             text, visibility, roles, cited, source, self.id, origin, independent=independent

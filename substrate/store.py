@@ -55,22 +55,33 @@ _INDEX = "index"
 class Substrate:
     """Opens the store at `path`, or creates it. Threads may share it.
 
-    `path` is a folder, or a postgresql:// URL. A URL needs the file `operator_key`, which is made
-    with the store if it does not exist, and any number of processes and hosts may open it.
+    `path` is a folder, or a postgresql:// URL. Close the store, or use it in a `with` block.
 
-    A new store embeds with MiniLM unless given an `embedder`, and remembers which. An audience is
-    scanned exactly up to `exact_limit` engrams, and then moves to Chroma: with 0 all are in Chroma,
-    and with None none is. `clock` (milliseconds) and `entropy` are for tests and simulations: keys
-    and salts made from a seed are not secret.
+      operator_key  The file of the operator's secret key. A URL needs it; a folder has its own.
+                    A new store takes the key in the file, or makes one if there is no file.
+      embedder      Turns texts into vectors. A new store takes `MiniLMEmbedder` by default. A
+                    store remembers its embedder and refuses another: see `migrate_embedder`.
+      shared        Lets any number of processes open a folder. Without it, Chroma runs in this
+                    process, and a second such opener is refused. With it, searches scan.
+      index_url     A Chroma server for all of the store's processes, which implies `shared`.
+                    End it with ?database=NAME if the server has several.
+      index_token   Sent to that server as X-Chroma-Token and as a bearer token.
+      exact_limit   The size above which an audience (engrams with the same readers) moves from
+                    an exact scan to Chroma. With 0 all are in Chroma, and with None none is.
+                    "auto" is 100,000. With a server it is 10,000, and 0 for what is public.
+      cache_mb      Bounds what this process keeps in memory for scans and for the copy rule.
+      read_only     Opens an existing store beside its writers, and never upgrades it.
+      clock         Gives the time in milliseconds, within the years 1970 to 9999.
+      entropy       Gives random bytes. Like `clock`, it is for tests and simulations: keys and
+                    salts that are made from a seed are not secret.
 
-    A folder's second opener is refused, as Chroma's files are for one process. Any number may open
-    it beside that one with the `index_url` of a Chroma server, or as `shared`, which needs none
-    and scans everything. `cache_mb` bounds what a process keeps in memory to scan.
+    A read-only store has `tenants`, `export_log`, `export_bundle`, `checkpoint`, `vkey`, `backup`
+    and a dry run of `apply_retention`. A search is logged, so it raises `StoreError` like a write.
+    The operator's key is still needed, to sign checkpoints. Each call sees the store as it stands
+    then, except that an older format is read through a copy, which misses later writes. SQLite may
+    add its -wal and -shm files, so copy a store off read-only media first.
 
-    With `read_only`, an existing store is opened beside its writer, for `tenants`, `export_log`,
-    `export_bundle`, `checkpoint` and `vkey`. A search is logged, so it is refused like a write.
-
-    `peers` and `witnesses` are its dealings with other operators and with outside witnesses.
+    `peers` and `witnesses` are the store's dealings with other operators and outside witnesses.
     """
 
     def __init__(
@@ -137,6 +148,7 @@ class Substrate:
             self._cleanup = cleanup.pop_all()
 
     def close(self) -> None:
+        """Waits for the calls under way, and lets go of the store. Its agents stop working."""
         self.peers._close()
         if self._notifier:
             self._notifier.close()
@@ -154,7 +166,11 @@ class Substrate:
     def create_tenant(
         self, name: str, *, principal: str = "principal", key: Key | None = None
     ) -> Agent:
-        """Founds a tenant, opted out, and returns its first principal."""
+        """Founds a tenant, opted out of sharing, and returns its first principal.
+
+        `principal` is that agent's name, and `key` its key, which is made here by default. The
+        store does not keep the key, so call `save_key` on the result.
+        """
         check_name(name, "the tenant's")
         check_name(principal, "the principal's")
         operator = self._keys.identity
@@ -166,6 +182,7 @@ class Substrate:
         return Agent(signer, name, founder)
 
     def tenants(self) -> list[str]:
+        """The names of the store's tenants."""
         with self._db.transaction(write=False):
             return [tenant.name for tenant in logs.tenants(self._db)]
 
@@ -189,11 +206,15 @@ class Substrate:
     # Statements and reads
 
     def submit(self, submission: Submission) -> Receipt:
-        """Checks a signed statement, logs it and carries it out: all of that, or nothing."""
+        """Checks a signed statement, logs it and carries it out: all of that, or nothing.
+
+        `Agent.draft_write` and `Agent.draft_search` make submissions. An identical retry changes
+        nothing, and returns the first receipt without its hits.
+        """
         return self._desk.submit([submission])[0].receipt
 
     def search_world(self, query: str, k: int = 10) -> list[Hit]:
-        """World-public engrams, for a reader with no identity and so no log."""
+        """The `k` nearest world-public engrams, for a reader with no identity and so no log."""
         parts, asked = self._desk.parts, {"query": query, "k": k}
         request = parse_content(asked, SearchRequest)
         canonical(asked)
@@ -210,13 +231,18 @@ class Substrate:
     def store_operator_fact(
         self, key: str, text: str, *, layer: Layer | None = None, importance: int = 5
     ) -> Receipt:
-        """An `embryo:` or `bootstrap:` fact, which every tenant reads."""
+        """Stores an `embryo:` or `bootstrap:` fact, which every tenant reads and loads on waking.
+
+        These are the network-public facts of a tenant with the reserved name `(operator)`.
+        `Agent.store_fact` explains `layer` and `importance`.
+        """
         agent = self._operators_agent(key)
         return agent.store_fact(
             key, text, layer=layer, importance=importance, visibility="network-public"
         )
 
     def delete_operator_fact(self, key: str) -> Receipt:
+        """Erases every version of an `embryo:` or `bootstrap:` fact."""
         if parse_key(key).namespace in OPERATORS and OPERATOR_TENANT not in self.tenants():
             raise Refused("engram", "the operator has no fact under that key")
         return self._operators_agent(key).delete_fact(key)
@@ -238,14 +264,24 @@ class Substrate:
         return agent
 
     def apply_retention(self, *, dry_run: bool = False) -> dict[str, list[str]]:
-        """Erases what each tenant's policies say is due, and returns those ids by tenant."""
+        """Erases what each tenant's `set_retention` makes due, and returns those ids by tenant.
+
+        Nothing expires until this runs. Age counts from the time of writing. Held engrams,
+        `tensor:` records and reasoning never expire. With `dry_run`, nothing is erased.
+        """
         if not dry_run:
             return retention.apply_retention(self._desk.parts)
         with self._db.transaction(write=False):
             return retention.due(self._db, self._clock.now_ms())
 
     def compact(self) -> None:
-        """Writes anew the files that held erased engrams. The index is rebuilt as it is needed."""
+        """Writes anew the files that held erased engrams, and drops the index. Other calls wait.
+
+        A folder needs about the database's size again, in memory and on disk. PostgreSQL needs the
+        role that owns the tables, and disk for a copy of the texts and vectors. A Chroma server's
+        collections are dropped only if the store was opened with its `index_url`. The index is
+        rebuilt as it is needed.
+        """
         index = self._desk.parts.index
         with self._home.compacting(shared=self._shared):
             self._db.vacuum()
@@ -255,13 +291,25 @@ class Substrate:
                     shutil.rmtree(self._home.folder / _INDEX, ignore_errors=True)
 
     def backup(self, folder: str | os.PathLike[str]) -> None:
-        """Copies the store, with the operator's key, while writers run. The copy is a store."""
+        """Copies the store as it stands into a new or empty folder, while writers run.
+
+        The copy is itself a store, in the same format. It holds every text and the operator's
+        secret key. Only `engramgate store backup` also copies the MCP server's tokens.
+
+        It needs twice the database's size on disk while it is made. In a store's folder, an erasure
+        returns only after a backup that began before it has ended.
+        """
         self._home.back_up(self._db, Path(folder).absolute(), dict)
 
     def migrate_embedder(
         self, embedder: Embedder, *, progress: Callable[[int, int], None] | None = None
     ) -> None:
-        """Embeds everything again while other threads carry on. Call it again to resume."""
+        """Embeds everything again with another embedder. If it stops, call it again to resume.
+
+        Meanwhile others keep writing, and search the old vectors. One transaction then switches to
+        the new ones. Every tenant's log records the start and the end. `progress` is called with
+        the engrams done and their total.
+        """
         parts = self._desk.parts
         with self._home.migrating():
             reembedding.migrate(parts, embedder, progress)

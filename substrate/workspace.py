@@ -1,4 +1,4 @@
-"""An agent's facts, its context, and waking. docs/workspace.md has the namespaces and layers."""
+"""An agent's facts, its context, and waking. log/namespaces.py says what a fact's key means."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -16,7 +16,11 @@ _FRESH_FOR_MS = {"L2": 7 * DAY_MS, "L3": DAY_MS}
 
 @dataclass(frozen=True)
 class Context:
-    """`omitted` did not fit the budget. `stale` are keys in L2 over a week old, or in L3 a day."""
+    """What `Agent.load_context` loaded, by layer, and about how many `tokens` that is.
+
+    `omitted` counts the facts that did not fit the budget. `stale` has the keys that are over a
+    week old in L2, or over a day old in L3.
+    """
 
     layers: Mapping[Layer, tuple[Hit, ...]]
     closing_note: Hit | None
@@ -25,6 +29,7 @@ class Context:
     stale: tuple[str, ...]
 
     def report(self) -> str:
+        """What was loaded, in a sentence or two for the agent's prompt."""
         counts = ", ".join(f"{layer} {len(hits)}" for layer, hits in self.layers.items())
         note = "my closing note" if self.closing_note else "no closing note"
         return (
@@ -48,6 +53,8 @@ class Identity:
 
 @dataclass(frozen=True)
 class Waking:
+    """All that `Agent.wake` read. Each field is also a call of its own."""
+
     identity: Identity
     context: Context
     report: str
@@ -77,28 +84,52 @@ class Workspace:
         origin: Origin | None = None,
         independent: bool = False,
     ) -> Receipt:
-        """Supersedes the fact under `key`, whose history stays.
+        """Stores an engram under a key of the tenant, and supersedes the fact that was there.
 
-        Each of `visibility`, `roles` and `no_read` that is None stays as the old version has it.
-        A new key is tenant-shared. So is a public fact, once rewritten by one who may not publish.
+        A superseded version leaves searches and lists. `fact_history` and `get` still find it.
+        Nobody overwrites a fact that it cannot read, so a refusal can tell that a key is taken.
+
+        The start of the key decides who may write it: see docs/reference/memory.md. In an agent's
+        name within a key, write : as %3A and % as %25. A near miss such as `Secrets:` is refused.
+        Keys are erasable, so their owners are checked here and an offline verifier cannot check
+        them.
+
+        `layer` and `importance` (0 to 10) decide what `load_context` loads. By default the layer is
+        L0 for `embryo:` and an agent's identity, L1 for `bootstrap:` and `conventions:`, L3 for
+        messages and opening and closing notes, and L2 for the rest. Neither these nor `origin` are
+        carried over from the old version.
+
+        A `no_read` fact is given only by `get_fact` and `fact_history`. It is never embedded,
+        searched, listed, loaded, promoted, cited or opened in a bundle. Every `secrets:` fact is
+        one.
+
+        A new key is tenant-shared. Otherwise each of `visibility`, `roles` and `no_read` that is
+        None stays as the current version has it, after any `reclassify`. The exceptions are:
+
+          - A public fact becomes tenant-shared if the writer may not publish, or names `no_read`.
+          - Naming `roles` and no class makes the fact tenant-shared, for those roles.
+          - Naming a class other than tenant-shared drops the roles, as does `roles=()`.
+
+        A `no_read` fact is refused a public class, unless `no_read=False` lifts that. A member who
+        could read a fact only as its author cannot read the version that a colleague writes next.
         """
         write = write_intent(text, "private", (), parents, origin=origin, independent=independent)
         return self._signer.store_fact(write, key, layer, importance, visibility, roles, no_read)
 
     def get_fact(self, key: str) -> Hit | None:
-        """None for a fact that is missing and for one that is forbidden, alike."""
+        """The current version. None for a fact that is missing and one that is forbidden, alike."""
         return next(iter(self._read("fact", key=key)), None)
 
     def fact_history(self, key: str) -> list[Hit]:
-        """Its versions, newest first."""
+        """The versions of a fact that this agent may read, newest first."""
         return self._read("history", key=key)
 
     def facts(self, prefix: str = "", limit: int = 100) -> list[Hit]:
-        """Current facts whose keys start so, newest first."""
+        """The current facts whose keys start with `prefix`, newest first."""
         return self._read("facts", prefix=prefix, limit=limit)
 
     def delete_fact(self, key: str) -> Receipt:
-        """Erases every version. Only a principal erases one that another agent wrote."""
+        """Erases every version of a fact. Only a principal erases one that another agent wrote."""
         ids = self._ask("versions", key=key)
         pages = [ids[start : start + MAX_IDS] for start in range(0, len(ids), MAX_IDS)]
         return self._signer.send([Intent("erasure", {"engrams": page}) for page in pages])[
@@ -106,17 +137,29 @@ class Workspace:
         ].receipt
 
     def wake(self, budget: int = 4000) -> Waking:
+        """Reads all that an agent needs to resume its work.
+
+        That is its `identity`, `load_context(budget)` and its report, its `opening_note`, the
+        `sprint_state` and its `messages`.
+        """
         identity, context = self.identity(), self.load_context(budget)
         later = (self.opening_note(), tuple(self.sprint_state()), tuple(self.messages()))
         return Waking(identity, context, context.report(), *later)
 
     def identity(self) -> Identity:
+        """This agent's tier, roles and rights, and its fact `agent:NAME:identity`."""
         fact, me = self._note("identity"), self._signer.actor(self.tenant, self.name)
         may_publish = me.may_publish or me.tier == "principal"
         return Identity(self.tenant, me.name, me.qnft, me.tier, me.roles, may_publish, fact)
 
     def load_context(self, budget: int = 4000) -> Context:
-        """The top ten of each layer that fit in `budget` tokens, after the agent's closing note."""
+        """This agent's fact `agent:NAME:closing`, then the best of each layer that fit the budget.
+
+        The layers are L0 identity, L1 architecture, L2 state and L3 session, and fill in that
+        order. Each offers its top ten, by importance and then recency. A colleague's `agent:` facts
+        never load. The closing note always does, and is counted first. `budget` is in tokens,
+        estimated as four bytes of key and text.
+        """
         receipt, omitted = self._signer.send([read_intent("context", {"budget": budget})])[0]
         closing = note_key(self.name, "closing")
         hits = [hit for hit in receipt.hits if hit.key != closing]
@@ -132,13 +175,15 @@ class Workspace:
         )
 
     def opening_note(self) -> Hit | None:
+        """This agent's fact `agent:NAME:opening`."""
         return self._note("opening")
 
     def sprint_state(self, limit: int = 100) -> list[Hit]:
+        """The tenant's `sprint:` facts, newest first."""
         return self.facts("sprint:", limit)
 
     def messages(self, limit: int = 100) -> list[Hit]:
-        """Those addressed to this agent, newest first."""
+        """The `comms:` facts addressed to this agent, newest first. Colleagues can read them."""
         return self.facts(f"comms:{segment(self.name)}:", limit)
 
     def _note(self, which: str) -> Hit | None:

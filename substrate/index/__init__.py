@@ -1,1 +1,6 @@
-"""Retrieval. The index is a cache of SQLite, partitioned by audience and never by a filter."""
+"""Retrieval. The index is only a cache of the database, which authorises every hit again.
+
+A visibility filter in Chroma costs time in proportion to the whole store, so the index has none. It
+is split by audience: the engrams that have the same readers. A search visits the reader's audiences
+and merges their best, so a large neighbour cannot crowd out a small tenant.
+"""

@@ -1,4 +1,10 @@
-"""All that a process keeps in memory of a store, within one limit."""
+"""All that a process keeps in memory of a store, within one limit.
+
+That is the audiences that it has scanned (`exact.bytes_for`), and what each writing tenant was
+served by others, for the copy rule (`ServedTexts.bytes_held`). Beyond the limit, allow for Python
+and the embedder, for the calls under way, and for a second copy of an audience as it grows. One
+tenant's served texts are kept whole while it writes, even above the limit.
+"""
 
 import threading
 from collections.abc import Callable, Hashable

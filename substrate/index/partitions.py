@@ -1,4 +1,12 @@
-"""Which audiences an engram belongs to, and which a reader's search visits."""
+"""Which audiences an engram belongs to, and which a reader's search visits.
+
+An audience is scanned exactly until it passes its limit, and then gets a Chroma collection of its
+own. Each collection costs memory and open files, and its search is approximate: if it answers
+short, the audience is scanned instead.
+
+Each peer has an audience too, of what is open to it. A search for tags, or for the tenant's own
+public engrams, scores just those engrams, from the database.
+"""
 
 import logging
 import math

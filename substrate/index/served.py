@@ -1,7 +1,11 @@
 """Chroma on a server, which all of a store's processes keep up to date.
 
 They take turns to send changes. A collection's metadata says how far it has come, so a server that
-was wiped or restored says so itself.
+was wiped or restored says so itself, and searches scan while it catches up. If the server cannot be
+reached, a search that needs it raises `StoreError` and is not logged. Writes go on.
+
+The server keeps four files open for each collection, and fails when it runs out. Raise its `ulimit
+-n` before lowering `exact_limit`.
 """
 
 import logging
@@ -89,6 +93,7 @@ class ServedChroma:
         return collection, said if holds else None
 
     def discard(self) -> None:
+        """Also the collections of the store's copies. Chroma leaves the vectors in its files."""
         self._rests_until.clear()
         for name in [name for name in self._client.names() if name.startswith(self._family)]:
             self._client.drop(name)

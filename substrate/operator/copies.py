@@ -8,6 +8,9 @@
   4. The write is refused if it takes enough of an original's distinctive wording, unless the
      writer declares it independent. Any other resemblance is noted in the writer's log.
 
+Wording is not distinctive if the tenant had it first, or if MANY_SOURCES of other tenants' engrams
+have it, among the served texts and the nearest. wording.py says what resembles what.
+
 It runs before the write's transaction, so a long text delays nobody else.
 """
 

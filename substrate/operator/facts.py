@@ -93,7 +93,7 @@ class Facts:
         if not old.opens_by_key(actor) or not (
             is_anyones or is_overseen or old.label.author == actor.qnft
         ):
-            raise Refused("namespace", "this key is another agent's")
+            raise Refused("namespace", "the fact under this key is another agent's; use another")
 
     def _other_owner(self, key: ns.FactKey) -> str | None:
         actor = self._actor

@@ -25,7 +25,7 @@ Behind = dict[str, tuple[str, ...]]
 def lineage(
     db: Database, log: StoredLog, reader: Actor, engram: str, heard: FromPeers
 ) -> nx.DiGraph[str]:
-    """Empty where the reader may not see `engram`. docs/library.md describes the graph."""
+    """The graph that `Agent.lineage` describes."""
     import networkx as nx
 
     graph: nx.DiGraph[str] = nx.DiGraph(truncated=False)

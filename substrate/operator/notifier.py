@@ -1,4 +1,9 @@
-"""Enters the notices that are due, a page at a time, so that no owner waits for long."""
+"""Enters the notices that are due, a page at a time, so that no owner waits for long.
+
+On PostgreSQL a notice is therefore dated a little after its citation. If the citer's process dies
+first, the notice is entered by the next opening to write, `store deliver`, a server's next round,
+or the owner's `cited_by`.
+"""
 
 import logging
 import threading

@@ -1,6 +1,7 @@
 """Moves a store from one home to another, row for row. Run it again to resume.
 
-At no moment do both take writes, so no log can fork:
+Ids, checkpoints, bundles, agents' keys and tokens are unchanged. At no moment do both homes take
+writes, so no log can fork:
 
   source    target
   open      arriving

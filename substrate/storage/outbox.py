@@ -1,4 +1,9 @@
-"""What peers have had from this store, and the messages that are owed to them."""
+"""What peers have had from this store, and the messages that are owed to them.
+
+A message is stored in the commit of the statement that causes it, and sent afterwards. So no write
+waits for a peer, and a crash loses no message. A restored backup sends its messages again, and the
+peer enters each notice only once.
+"""
 
 from collections.abc import Iterable
 

@@ -1,3 +1,3 @@
-"""The MCP server. Its public surface is `engramgate serve` and the tools in docs/mcp.md."""
+"""The MCP server. Its public surface is `engramgate serve` and its tools: docs/reference/mcp.md."""
 
 __all__: list[str] = []

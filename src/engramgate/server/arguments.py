@@ -1,7 +1,9 @@
 """Arguments that a tool does not take.
 
 The SDK drops them without a word, so `visiblity="private"` would store a fact for every colleague.
-Here a near miss is an error, and any other stray is ignored and named in the reply.
+Here a near miss is an error, and any other stray is ignored and named in the reply, never with its
+value. Apart from case and punctuation, a near miss is one of the tool's arguments (`noRead`), has
+its letters in another order (`kye`), or is much like it (`role`).
 """
 
 import json

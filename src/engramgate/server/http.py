@@ -40,7 +40,10 @@ def _unavailable_without_the_store(app: ASGIApp) -> ASGIApp:
 
 
 def http_server(store: Substrate, tokens: Tokens, hosts: Sequence[str] = ()) -> uvicorn.Server:
-    """`hosts` are the names, beside loopback's, by which clients may address it."""
+    """`hosts` are the names, beside loopback's, by which clients may address it.
+
+    A request with any other Host or Origin is refused. One without a live token gets a 401.
+    """
     bearers = Bearers(store, tokens)
     # The SDK wants an issuer, but publishes it only with a resource URL. No OAuth is offered.
     auth = AuthSettings.model_validate(

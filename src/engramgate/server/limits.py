@@ -1,4 +1,8 @@
-"""Limits on each request's size and nesting, and on each caller's rate, on either transport."""
+"""Limits on each request's size and nesting, and on each caller's rate, on either transport.
+
+A request past any of them changes nothing. Over HTTP one that is too large gets a 413, also if it
+is chunked. Over stdio the SDK reads the whole line before it can be refused.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable

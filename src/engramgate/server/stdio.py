@@ -8,7 +8,10 @@ from engramgate.substrate import Agent
 
 
 def serve_stdio(agent: Agent) -> None:
-    """The store checks the key in each statement, so a revocation needs no restart."""
+    """A revocation stops the agent at its next call. After a rotation, restart the server.
+
+    Ctrl-C and SIGTERM end the process at once, which loses nothing that was answered.
+    """
     # After a KeyboardInterrupt the SDK would wait for another line. Each call is a transaction.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     seat = Seat(agent)

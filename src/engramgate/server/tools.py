@@ -1,7 +1,8 @@
 """The tools. They only translate: every decision is the substrate's.
 
 Their docstrings are what the model reads. None takes a tenant or an agent: the transport says who
-calls. They are plain functions, so the SDK runs each on a worker thread.
+calls. Enrolment, rights and a tenant's consent to the network or to a peer have no tool. They are
+plain functions, so the SDK runs each on a worker thread.
 """
 
 import re

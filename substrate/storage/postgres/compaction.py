@@ -1,4 +1,8 @@
-"""Writes anew the tables that erased texts were in, and so drops their dead rows."""
+"""Writes anew the tables that erased texts were in, and so drops their dead rows.
+
+Autovacuum frees that space but does not blank it. A standby keeps the rows until it has replayed
+this. Nothing here reaches the write-ahead log, which only later segments overwrite.
+"""
 
 import time
 from typing import Any

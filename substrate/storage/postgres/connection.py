@@ -2,6 +2,16 @@
 
 Writers run side by side, at READ COMMITTED, and keep out of each other's way by advisory locks.
 What needs no answer waits, and is sent with the next query.
+
+A tenant's calls take turns on all hosts, so its log has one order. Tenants wait for each other only
+here, and for at most PATIENCE_S:
+
+  - A read of a public engram, and its owner's demotion, erasure or change of consent.
+  - Publishing or withdrawing, for the commit of another's.
+  - A search or a copy check, while the cache or the Chroma server catches up.
+  - An export, for citations of its tenant that are under way. New citations wait for the export.
+  - Everything, for `compact`, a rotation of the operator's key, and the start and end of a change
+    of embedder.
 """
 
 import threading
@@ -290,7 +300,7 @@ class Postgres:
                         lease.give_back(broken=True)
 
     def scrub(self) -> None:
-        """Nothing can be done here. docs/operations.md says what stays, and until when."""
+        """Nothing can be done here. docs/reference/memory.md says what stays, and until when."""
 
     def vacuum(self) -> None:
         try:

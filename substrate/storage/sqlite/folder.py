@@ -1,4 +1,16 @@
-"""A store's folder: its locks, its operator key and its database."""
+"""A store's folder: its locks, its operator key and its database.
+
+store.sqlite3    logs, texts, salts and vectors: the only source of truth
+operator.key     signs checkpoints and notices; during a rotation, operator.key.next succeeds it
+index/           Chroma's ids and vectors; it may be deleted while the store is closed
+lock             keeps a second process out of index/
+opening.lock     lets one process at a time upgrade the format
+migrating.lock   the same, for changing the embedder or moving the store
+writing.lock     lets one connection at a time write or checkpoint
+turn-*.lock      held while an agent signs a batch, or a process delivers to a peer
+operator.vkey    the operator's first public key, from the command line
+tokens.json      the MCP server's tokens
+"""
 
 import sqlite3
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
@@ -32,7 +44,7 @@ class Folder:
             if DATABASE not in names and names - {_LOCK, _OPENING}:
                 raise StoreError(f"{folder} holds other files and no store; choose an empty folder")
             if not shared:
-                cleanup.enter_context(self._index_lock())
+                cleanup.enter_context(self._index_lock("or open it with shared=True"))
             with locked(folder / _OPENING, PATIENCE_S, "is still being opened by another process"):
                 if not (folder / DATABASE).exists():
                     (folder / DATABASE).touch(mode=0o600)
@@ -80,7 +92,7 @@ class Folder:
         return bytes(self.folder.resolve())
 
     def compacting(self, *, shared: bool) -> AbstractContextManager[None]:
-        return self._index_lock() if shared else nullcontext()
+        return self._index_lock("and then compact it") if shared else nullcontext()
 
     def migrating(self) -> AbstractContextManager[None]:
         return locked(self.folder / _MIGRATING, 0, BEING_MOVED)
@@ -97,6 +109,7 @@ class Folder:
             raise InputError(f"{target} is inside the store, where it would outlive an erasure")
         back_up(fill, self.key_file, target, extras)
 
-    def _index_lock(self) -> AbstractContextManager[None]:
+    def _index_lock(self, advice: str) -> AbstractContextManager[None]:
         """Two processes would corrupt Chroma's files without a word."""
-        return locked(self.folder / _LOCK, 0, "is already open, in this process or another")
+        taken = f"is already open, in this process or another; close it there, {advice}"
+        return locked(self.folder / _LOCK, 0, taken)
