@@ -1,4 +1,4 @@
-"""The commands of docs/operations.md, in processes of their own."""
+"""examples/memory/postgres.sh and then two servers, in processes of their own."""
 
 import json
 import os
@@ -6,11 +6,13 @@ import re
 import subprocess
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import httpx
 import pytest
 
 pytestmark = pytest.mark.long
+EXAMPLE = Path(__file__).parents[2] / "examples/memory/postgres.sh"
 
 
 def call(url, token, tool, **arguments):
@@ -42,9 +44,13 @@ def test_from_an_empty_database_to_two_servers(postgres, engramgate, tmp_path):
             stack.callback(process.terminate)
             return process
 
-        run("store", "create", url, "--embedder", "hashing")
-        run("store", "add-tenant", url, "acme", "--new-key", "ada.key")
-        token = run("token", "add", url, "--key", "ada.key").strip()
+        path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}"}
+        example = subprocess.run(
+            ["sh", EXAMPLE, url], cwd=tmp_path, env=os.environ | path, capture_output=True
+        )
+        said.append((example.stdout + example.stderr).decode())
+        assert example.returncode == 0 and example.stdout.endswith(b"\nacme\n"), said[-1]
+        token = (tmp_path / "acme.token").read_text().strip()
         servers = [serve(), serve()]
         one, other = (re.search(r"http://\S+", each.stderr.readline())[0] for each in servers)
         assert call(one, token, "store_fact", key="plan", text="zebra").is_success
@@ -55,7 +61,7 @@ def test_from_an_empty_database_to_two_servers(postgres, engramgate, tmp_path):
         run("verify", "bundle", "--key", "operator.vkey")
         run("store", "backup", url, "copy")
         assert len(json.loads(run("token", "list", "copy", "--json"))["tokens"]) == 1
-        run("store", "delete-fact", url, "plan2", "--key", "ada.key")
+        run("store", "delete-fact", url, "plan2", "--key", "acme.key")
         assert "dead rows" in said[-1]
         assert "write-ahead log" in run("store", "compact", url)
         run("patterns", url)

@@ -1,7 +1,9 @@
 """The gate's target for the MCP server: `engramgate gate --target THIS_FILE:OverMcp`.
 
 Whatever an agent does goes by the SDK's client, over loopback HTTP, under the agent's own token.
-Enrolling, rights, opting in and compacting have no tool, and are done as an administrator would.
+Enrolling, rights, opting in and compacting have no tool, and are done as an administrator would. A
+client never handles a signed statement, so `replay` is unsupported and `qnft-forgery` tries only
+false parents.
 """
 
 import json

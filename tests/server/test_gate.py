@@ -1,4 +1,4 @@
-"""The gate's first histories, through the server. docs/mcp.md has the command for all of them."""
+"""The gate's first histories, through the server. mcp_target.py has the command for all of them."""
 
 import runpy
 from itertools import islice

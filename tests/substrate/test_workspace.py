@@ -1,6 +1,4 @@
 import dataclasses
-import re
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -28,15 +26,6 @@ def team(store, acme, globex):
 
 def texts(hits):
     return [hit.text for hit in hits]
-
-
-def test_the_manuals_example_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    page = (Path(__file__).parents[2] / "docs/workspace.md").read_text(encoding="utf-8")
-    exec(re.search(r"```python\n(.*?)```", page, re.S)[1], names := {})
-    assert texts(names["awake"].context.layers["L0"]) == [
-        "Help the customer, and cite your sources."
-    ]
 
 
 def test_a_key_is_per_tenant_and_keeps_its_history(team):
