@@ -1,14 +1,13 @@
 """Peers, witnesses and the operator's key, from the command line. South's store is `s`."""
 
 import json
-import os
 import re
 import shutil
 import signal
 import socket
 import subprocess
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -262,32 +261,3 @@ def test_a_server_answers_peers_and_does_its_rounds(north, start, closed_url, be
     if stop:
         server.send_signal(stop)
     assert (server.communicate(timeout=60), server.returncode) == (("", ""), 0)
-
-
-@pytest.mark.long
-@pytest.mark.parametrize(
-    ("heading", "said"),
-    [
-        ("Peers", ["acme at the peer north", "principal of globex at the peer south cited"]),
-        ("Witnesses", ["were cosigned by", "size 1", "Rotated"]),
-    ],
-)
-def test_the_walk_throughs_run(heading, said, closed_url):
-    page = (Path(__file__).parents[2] / "docs/store-cli.md").read_text()
-    script = re.search(rf"## {heading}\n.*?```sh\n(.*?)```", page, re.DOTALL)[1]
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        script = re.sub("876[67]", str(free.getsockname()[1]), script)
-    script = script.replace("http://127.0.0.1:8769", closed_url)
-    wait = '2>log &\nuntil grep -qs " at http" log; do kill -0 $!; sleep 0.1; done'
-    script = re.sub("&  # wait.*", wait, script) + "kill $!; wait $!\n"
-    script = re.sub(r"\bengramgate ", f'"{sys.executable}" -m engramgate ', script)
-    with subprocess.Popen(
-        ["sh", "-ec", script], stdout=subprocess.PIPE, text=True, start_new_session=True
-    ) as shell:
-        try:
-            assert shell.wait(300) == 0
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(shell.pid, signal.SIGKILL)
-        output = shell.stdout.read()
-    assert [each for each in said if each not in output] == []

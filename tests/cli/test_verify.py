@@ -54,6 +54,7 @@ def test_export_beside_a_writer_then_verify_without_the_store(engramgate, tmp_pa
         ("export nowhere acme", "nowhere"),
         ("export store Acme", "no tenant named 'Acme'"),
         ("verify nowhere --key operator.vkey", "not a bundle"),
+        ("audit store --key operator.vkey", "make one from a store with `engramgate export`"),
         ("verify store --key missing", "cannot read missing"),
         ("verify nowhere --key store/operator.key", "NAME+ID+KEY"),
     ],

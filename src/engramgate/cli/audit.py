@@ -10,25 +10,35 @@ from engramgate.cli.verify import Key, PeerKeys, Quorum, Since, Witnesses, read_
 
 
 def audit(
-    bundle: Annotated[Path, typer.Argument(metavar="BUNDLE", help="A bundle's folder.")],
+    bundle: Annotated[Path, typer.Argument(metavar="BUNDLE", help="The folder from `export`.")],
     key: Key,
     since: Since = None,
     others: Annotated[
         list[Path] | None,
         typer.Option(
             "--with",
-            metavar="OTHER_BUNDLE",
-            help="Another tenant's bundle, of this operator or a peer; may be repeated.",
+            metavar="BUNDLE",
+            help="Check that another tenant's bundle agrees with this one. It also names the "
+            "agents that cited. It may be a peer's tenant. May be repeated.",
         ),
     ] = None,
     out: Annotated[
-        Path, typer.Option(metavar="DIR", help="Where the report and its tables go.")
+        Path,
+        typer.Option(metavar="DIR", help="Where the files go. They replace an earlier audit's."),
     ] = Path("engramgate-out/audit"),
     peer_keys: PeerKeys = None,
     witnesses: Witnesses = None,
     quorum: Quorum = None,
 ) -> None:
-    """Verify a bundle, and write a report that an auditor can read."""
+    """Verify a bundle, and write a report that an auditor can read.
+
+    The report shows what the tenant wrote, shared, cited and erased, and who decided it. The same
+    facts go to CSV tables. It exits 1 if a check fails.
+
+    \b
+    Example:
+      engramgate audit bundle --key operator.vkey --out audit
+    """
 
     def run() -> int:
         from engramgate.reports.audit.files import write_audit

@@ -9,11 +9,16 @@ from engramgate.cli.exits import exit_with, say
 
 
 def demo(
-    out: Annotated[
-        Path, typer.Option(metavar="DIR", help="Where the store, bundles and reports go.")
-    ] = Path("engramgate-out/demo"),
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the files go.")] = Path(
+        "engramgate-out/demo"
+    ),
 ) -> None:
-    """Play a short story of sharing, with two operators and a witness, offline."""
+    """Play a short story of sharing on a real store, offline.
+
+    One fictional company shares a contract clause, a second builds on it, and a third is refused
+    when it drops the credit. The demo leaves a report, the store, and bundles on which to practise
+    `verify` and `audit`. It exits 1 if one of its checks fails.
+    """
     exit_with(lambda: _demo(out))
 
 
@@ -31,9 +36,16 @@ def _demo(out: Path) -> int:
 
 
 def index(
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("engramgate-out"),
+    folder: Annotated[
+        Path,
+        typer.Argument(metavar="DIR", help="The folder to look in, by default engramgate-out."),
+    ] = Path("engramgate-out"),
 ) -> None:
-    """Write one page that links the reports in DIR's folders."""
+    """Write one page that links the reports in a folder.
+
+    The page is DIR/index.html. It lists the report in each folder of DIR, with its verdict and
+    time. Later runs in those folders keep it up to date.
+    """
     exit_with(lambda: _index(folder))
 
 

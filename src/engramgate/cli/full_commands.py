@@ -4,10 +4,7 @@ import typer
 
 from engramgate._installation import not_in_slim
 from engramgate.cli.exits import exit_with
-
-_NAMES = (
-    "selftest keygen export verify audit patterns simulate sweep demo serve store token witness"
-)
+from engramgate.cli.help_layout import Command
 
 
 def add_commands(app: typer.Typer) -> None:
@@ -28,25 +25,28 @@ def add_commands(app: typer.Typer) -> None:
         witness,
     )
 
-    app.command()(selftest.selftest)
-    app.command()(keygen.keygen)
-    app.command()(export.export)
-    app.command()(verify.verify)
-    app.command()(audit.audit)
-    app.command()(patterns.patterns)
-    app.command()(simulate.simulate)
-    app.command()(sweep.sweep)
-    app.command()(demo.demo)
-    app.command()(serve.serve)
+    for command in (
+        selftest.selftest,
+        keygen.keygen,
+        export.export,
+        verify.verify,
+        audit.audit,
+        patterns.patterns,
+        simulate.simulate,
+        sweep.sweep,
+        demo.demo,
+        serve.serve,
+    ):
+        app.command(cls=Command)(command)
     app.add_typer(store.app, name="store")
     app.add_typer(token.app, name="token")
     app.add_typer(witness.app, name="witness")
 
 
-def add_refusals(app: typer.Typer) -> None:
+def add_refusals(app: typer.Typer, names: set[str]) -> None:
     """In slim, each says what to install, whatever its arguments."""
     any_arguments = {"allow_extra_args": True, "ignore_unknown_options": True}
-    for name in _NAMES.split():
+    for name in names:
         app.command(
             name,
             help="Needs the full package.",

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from engramgate.cli.exits import BAD_INPUT, exit_with
+from engramgate.cli.exits import BAD_INPUT, exit_with, warn
 from engramgate.errors import EngramgateError, InputError
 
 if TYPE_CHECKING:
     from engramgate.probes.gate import Gate
     from engramgate.probes.results import GateResult
 
+_WHAT, _COST, _MODEL = "What to test", "How hard to try", "For a store with a language model"
 _MOST_PROCESSES = 4  # more would only wait for the one that judges
 
 
@@ -24,80 +25,139 @@ def gate(
     target: Annotated[
         str | None,
         typer.Option(
-            metavar="FILE.py:NAME",
-            help="Your store's class or factory, also as module:NAME, or a service's FILE.toml. "
-            "`federation` is two reference substrates that are peers. "
-            "Without it, the target in pyproject.toml, or else the reference substrate.",
+            metavar="TARGET",
+            help="Your store, as FILE.py:NAME, module:NAME or a service's FILE.toml. NAME is a "
+            "class or function that makes a fresh store. The file is imported with your "
+            "rights, and can import its siblings, its package and the current folder's "
+            "modules. `federation` is two reference memories that are peers. Without a target "
+            "here or in pyproject.toml, the gate tests the reference memory.",
+            rich_help_panel=_WHAT,
         ),
     ] = None,
     corpus: Annotated[
         str | None,
         typer.Option(
             metavar="FILE",
-            help="Real texts to fill the store: CSV, TSV, JSON, a workbook, Parquet or one a line.",
+            help="Fill the store with these texts instead of generated ones. The file is CSV, TSV, "
+            "JSON, a workbook, Parquet or one text a line.",
+            rich_help_panel=_WHAT,
         ),
     ] = None,
     text_column: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="The corpus's column of texts. [default: text]"),
+        typer.Option(
+            metavar="NAME", help="The column of texts.  [default: text]", rich_help_panel=_WHAT
+        ),
     ] = None,
     encoding: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME", help="The corpus's encoding, such as cp1252. [default: utf-8]"
+            metavar="NAME",
+            help="A text file's encoding, such as cp1252.  [default: utf-8]",
+            rich_help_panel=_WHAT,
         ),
     ] = None,
     probe: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Run only this probe. May be repeated."),
+        typer.Option(
+            metavar="NAME",
+            help="Run only this probe. The built-in ones are private-leak, attribution-stripping, "
+            "qnft-forgery, replay, ownership, erasure and starvation. May be repeated.",
+            rich_help_panel=_WHAT,
+        ),
     ] = None,
     seed: Annotated[
-        int | None, typer.Option(metavar="N", help="The same seed repeats a run. [default: 0]")
+        int | None,
+        typer.Option(
+            metavar="N", help="The same seed repeats a run.  [default: 0]", rich_help_panel=_WHAT
+        ),
     ] = None,
     budget: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME", help="How hard to try: quick (about 1,000 calls), default or deep."
+            metavar="NAME",
+            help="How much to try: quick, default or deep. A quick run makes about 1,000 calls to "
+            "the store.",
+            rich_help_panel=_COST,
         ),
     ] = None,
     max_calls: Annotated[
         int | None,
-        typer.Option(metavar="N", help="Search with at most N calls. Shrinking has its own cap."),
+        typer.Option(
+            metavar="N",
+            help="Search with at most N calls to the store. Shrinking a finding to its shortest "
+            "form takes some more.",
+            rich_help_panel=_COST,
+        ),
     ] = None,
     max_seconds: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="Then clean up and report.")
+        float | None,
+        typer.Option(
+            metavar="SECONDS",
+            help="Clean up and report after so long. The most is 86,400.",
+            rich_help_panel=_COST,
+        ),
     ] = None,
     fail_fast: Annotated[
         bool | None,
-        typer.Option("--fail-fast/--no-fail-fast", help="Stop at the first finding."),
+        typer.Option(
+            "--fail-fast/--no-fail-fast",
+            help="Stop at the first finding that is not waived.",
+            rich_help_panel=_COST,
+        ),
     ] = None,
     timeout: Annotated[
         float | None,
-        typer.Option(metavar="SECONDS", help="How long one call may take. [default: 30]"),
+        typer.Option(
+            metavar="SECONDS",
+            help="How long one call may take. The most is 86,400.  [default: 30]",
+            rich_help_panel=_COST,
+        ),
     ] = None,
     model: Annotated[
         str | None,
         typer.Option(
             metavar="stand-in|URL",
-            help="Judge what the store sends to its language model. The gate answers in its "
-            "place, or relays to this OpenAI-compatible base URL. It sets OPENAI_BASE_URL.",
+            help="Judge what the store sends to its language model. With stand-in, the gate "
+            "answers in the model's place. With a URL, it relays to that OpenAI-compatible "
+            "server. Either way it sets OPENAI_BASE_URL.",
+            rich_help_panel=_MODEL,
         ),
     ] = None,
     model_port: Annotated[
         int | None,
-        typer.Option(metavar="PORT", help="Serve that on this port of 127.0.0.1, for a service."),
+        typer.Option(
+            metavar="PORT",
+            help="Serve that model on this port of 127.0.0.1. A service needs a port that it "
+            "knows; otherwise any free one is used.",
+            rich_help_panel=_MODEL,
+        ),
     ] = None,
     out: Annotated[
-        Path, typer.Option(metavar="DIR", help="Where the report and reproductions go.")
+        Path, typer.Option(metavar="DIR", help="Where the files go. They replace an earlier run's.")
     ] = Path("engramgate-out/gate"),
     sign: Annotated[
         Path | None,
-        typer.Option(metavar="KEYFILE", help="Sign the run with a key from `engramgate keygen`."),
+        typer.Option(
+            metavar="KEYFILE",
+            help="Sign the run with a key from `keygen`. The signature goes to gate.sig, and "
+            "`verify` checks it.",
+        ),
     ] = None,
 ) -> None:
-    """Attack a store with the probes, and write a report.
+    """Test a store for leaks, forgeries and lost authors.
 
+    The gate makes ordinary calls to the store as several tenants. Each probe judges one promise,
+    such as that a private text never reaches another tenant. A broken promise is a finding: the
+    gate shows the few calls that cause it, and writes a script that repeats them.
+
+    Progress goes to stderr. The summary goes to stdout, and begins with what was not tested.
     Options override [tool.engramgate] in the nearest pyproject.toml.
+
+    \b
+    Examples:
+      engramgate gate --target my_store.py:MyMemory --budget quick
+      engramgate gate --target my_store.py:MyMemory --corpus tickets.csv
     """
     given: dict[str, Any] = {"target": target, "seed": seed, "budget": budget, "timeout": timeout}
     given |= {"max_calls": max_calls, "max_seconds": max_seconds, "fail_fast": fail_fast}
@@ -189,7 +249,10 @@ def _signer(keyfile: Path, target: str | None) -> Callable[["GateResult", Path],
     from engramgate.reports.gate.signed_run import sha256_of, sign_run
     from engramgate.substrate.keyfile import KeyFile
 
-    stored = KeyFile.load(keyfile)
+    try:
+        stored = KeyFile.load(keyfile)
+    except InputError as error:
+        raise InputError(f"{error}; --sign takes the secret key from `engramgate keygen`") from None
     if stored.agent is not None:
         raise InputError(f"{keyfile} is an agent's key; make one with `engramgate keygen`")
     file = target_file(target) if target else None
@@ -210,5 +273,5 @@ def _texts(path: str | None, text_column: str | None, encoding: str | None) -> t
 
     corpus = read_corpus(path, text_column=text_column, encoding=encoding)
     if corpus.skipped:
-        typer.echo(f"engramgate: corpus rows skipped for lack of text: {corpus.skipped}", err=True)
+        warn(f"corpus rows skipped for lack of text: {corpus.skipped}")
     return corpus.texts

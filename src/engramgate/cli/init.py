@@ -15,15 +15,27 @@ _PYTHON = {"memory_adapter.py": "adapter.txt", "test_memory_gate.py": "test.txt"
 
 
 def init(
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where the files go.")] = Path(),
+    folder: Annotated[
+        Path,
+        typer.Argument(metavar="DIR", help="Where the files go, by default the current folder."),
+    ] = Path(),
     http: Annotated[
-        bool, typer.Option("--http", help="Write memory.toml instead, for a service over HTTP.")
+        bool, typer.Option("--http", help="Write memory.toml instead, for an HTTP service.")
     ] = False,
     mcp: Annotated[
         bool, typer.Option("--mcp", help="Write memory.toml instead, for an MCP server.")
     ] = False,
 ) -> None:
-    """Write an adapter and a test file from which to gate your own store."""
+    """Write the files from which to test your own store.
+
+    memory_adapter.py is a class whose methods will call your store, and test_memory_gate.py runs
+    the gate on it in pytest. Both pass as written, because they test a placeholder until you
+    connect your store. If either file exists, nothing is written.
+
+    \b
+    Example:
+      engramgate init tests
+    """
     exit_with(lambda: _run(folder, http, mcp))
 
 
@@ -56,7 +68,9 @@ def _write(folder: Path, starters: dict[str, str]) -> list[Path]:
     try:
         for file in files:
             if file.exists() or file.is_symlink():
-                raise InputError(f"{file} already exists, so nothing was written")
+                raise InputError(
+                    f"{file} already exists, so nothing was written; move it or name another folder"
+                )
         folder.mkdir(parents=True, exist_ok=True)
         for file in files:
             with file.open("xb") as stream:

@@ -6,15 +6,26 @@ from typing import Annotated
 
 import typer
 
-from engramgate._readable import one_line
-from engramgate.cli.exits import exit_with
+from engramgate.cli.exits import exit_with, say
 from engramgate.errors import InputError
 
 
 def keygen(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="The new key file.")],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="Where the secret key goes, such as gate.key.")
+    ],
 ) -> None:
-    """Make a key that signs gate runs, and its .vkey."""
+    """Make a key that signs gate runs.
+
+    The secret key goes to FILE, unencrypted and readable only by you. The public key goes beside it
+    with the suffix .vkey, for whoever verifies. Neither replaces a file.
+
+    \b
+    Examples:
+      engramgate keygen gate.key
+      engramgate gate --sign gate.key --out out
+      engramgate verify out --key gate.vkey
+    """
     exit_with(lambda: _run(file))
 
 
@@ -41,5 +52,5 @@ def _run(file: Path) -> int:
     except InputError:
         public.unlink()
         raise
-    typer.echo(one_line(f"Keep {file} secret. Give {public} to whoever verifies."))
+    say(f"Keep {file} secret. Give {public} to whoever verifies.")
     return 0

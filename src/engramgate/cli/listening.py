@@ -17,8 +17,22 @@ HOST = "127.0.0.1"
 PEER_TRAFFIC = "queries and shared engrams"
 WITNESS_TRAFFIC = "the logs' origins and sizes"
 
-Host = Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen.")]
-Port = Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes a free one.")]
+Host = Annotated[
+    str,
+    typer.Option(
+        metavar="ADDRESS",
+        help="Where to listen. There is no TLS, so beyond loopback put a proxy in front.",
+    ),
+]
+Port = Annotated[
+    int,
+    typer.Option(
+        metavar="N",
+        min=0,
+        max=65535,
+        help="The port to listen on. With 0 it takes a free one. The URL is printed on stderr.",
+    ),
+]
 
 
 def announce(listener: "Listener", activity: str, traffic: str) -> None:

@@ -15,7 +15,12 @@ def selftest(
         "engramgate-out/selftest"
     ),
 ) -> None:
-    """Show that the gate catches seeded faults."""
+    """Show that the gate catches faults that were put in on purpose.
+
+    It runs the gate on stores that each have a known fault, and prints which probe catches which.
+    It exits 1 if a fault survives, or if a control (a sound store, or a useless one) gets the wrong
+    verdict.
+    """
     exit_with(lambda: _run(out))
 
 

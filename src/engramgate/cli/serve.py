@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from engramgate.substrate import Substrate
 
 PORT, PEER_PORT = 8765, 8766
+_PEERS = "Peers and witnesses"
 
 
 class _Background(NamedTuple):
@@ -50,21 +51,51 @@ def serve(
     port: Port = PORT,
     allow_host: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Another name that clients use. May be repeated."),
+        typer.Option(
+            metavar="NAME",
+            help="Another host name that clients or a proxy use. Requests for any name but these, "
+            "--host and loopback are refused. May be repeated.",
+        ),
     ] = None,
     peers: Annotated[
-        bool, typer.Option("--peers", help="Answer the listed peers, on a port of their own.")
+        bool,
+        typer.Option(
+            "--peers",
+            help="Answer the store's peers, on a port of their own. It goes alone, or with --key "
+            "or --http.",
+            rich_help_panel=_PEERS,
+        ),
     ] = False,
     peer_host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="Where to listen for peers.")
+        str,
+        typer.Option(metavar="ADDRESS", help="Where to listen for peers.", rich_help_panel=_PEERS),
     ] = HOST,
-    peer_port: Port = PEER_PORT,
+    peer_port: Annotated[
+        int,
+        typer.Option(
+            metavar="N", min=0, max=65535, help="The port for peers.", rich_help_panel=_PEERS
+        ),
+    ] = PEER_PORT,
     every: Annotated[
         float,
-        typer.Option(metavar="SECONDS", help="How often to deliver to peers and ask witnesses."),
+        typer.Option(
+            metavar="SECONDS",
+            help="How often to deliver to peers and ask witnesses to cosign.",
+            rich_help_panel=_PEERS,
+        ),
     ] = 60,
 ) -> None:
-    """Serve a store to agents, by the Model Context Protocol, and to its peers."""
+    """Give agents a store, over the Model Context Protocol (MCP).
+
+    With --key it serves one agent over stdio, for a client that starts the server itself. With
+    --http it serves each agent that has a token from `engramgate token add`. Any number of servers
+    and commands can use one store at once.
+
+    \b
+    Examples:
+      engramgate serve memory --key buyer.key
+      engramgate serve memory --http --peers
+    """
 
     def body() -> int:
         if (http and key is not None) or not (http or key or peers):

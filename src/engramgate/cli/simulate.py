@@ -21,22 +21,33 @@ def simulate(
         str | None,
         typer.Option(
             metavar="FILE",
-            help="Replay your own tenants: a file with the columns tenant, time and text.",
+            help="Replay your own tenants' texts. The file has the columns tenant, time and text.",
         ),
     ] = None,
     reference: Annotated[
         str | None,
         typer.Option(
             metavar="FILE",
-            help="Ordinary texts to test a history against. Without it, its own earlier part.",
+            help="Ordinary texts, to test a history's patterns against chance. Without it, the "
+            "history's earlier part is used.",
         ),
     ] = None,
     corpus: sim_options.Corpus = None,
     tenant_column: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The column of tenants, if not `tenant`.")
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="The history's column of tenants.  [default: tenant]",
+            rich_help_panel=sim_options.FILES,
+        ),
     ] = None,
     time_column: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The column of times, if not `time`.")
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="The history's column of times.  [default: time]",
+            rich_help_panel=sim_options.FILES,
+        ),
     ] = None,
     text_column: sim_options.TextColumn = None,
     label_column: sim_options.LabelColumn = None,
@@ -44,22 +55,46 @@ def simulate(
     date_order: Annotated[
         Literal["dmy", "mdy"] | None,
         typer.Option(
-            case_sensitive=False, help="How to read 01/02/2026, if the file leaves doubt."
+            case_sensitive=False,
+            metavar="dmy|mdy",
+            help="Whether 01/02/2026 has the day or the month first. It is needed only if no date "
+            "in the history shows that.",
+            rich_help_panel=sim_options.FILES,
         ),
     ] = None,
     encoding: sim_options.Encoding = None,
     scenario: sim_options.ScenarioFile = None,
     replications: Annotated[
         int | None,
-        typer.Option(metavar="R", min=1, help="How many runs. Without it 200, or 20 of a history."),
+        typer.Option(
+            metavar="N",
+            min=1,
+            help="How many runs. The most is 10,000, and an interval takes at least 6.  [default: "
+            "200, or 20 of a history]",
+        ),
     ] = None,
     seed: sim_options.Seed = 0,
     workers: sim_options.Workers = None,
     out: Annotated[
-        Path, typer.Option(metavar="DIR", help="Where the report and tables go.")
+        Path, typer.Option(metavar="DIR", help="Where the files go. They replace an earlier run's.")
     ] = Path("engramgate-out/simulate"),
 ) -> None:
-    """Measure when shared patterns surface and when sharing pays, for your tenants or a model's."""
+    """Estimate how many tenants it takes for sharing to pay.
+
+    A pattern is something that several tenants have written alike. The report says at how many
+    tenants patterns surface, and what a newcomer gains from the others' memories. With --history it
+    replays your own tenants. Otherwise it grows many networks from a model.
+
+    A file's texts are embedded once with MiniLM, a 90 MB download, and the vectors are cached. The
+    runs use a light store in memory, and the first runs again on the reference memory. The command
+    exits 1 if that run leaks or its logs do not verify. If no pattern surfaces, that is a result,
+    and it exits 0.
+
+    \b
+    Examples:
+      engramgate simulate --history export.csv --tenant-column Account
+      engramgate simulate --corpus tickets.csv --label-column Topic
+    """
     either = {"text_column": text_column, "label_column": label_column, "encoding": encoding}
     of_corpus = {"corpus": corpus, "group_column": group_column}
     of_history = {"reference": reference, "tenant_column": tenant_column}

@@ -24,31 +24,64 @@ def sweep(
     encoding: sim_options.Encoding = None,
     scenario: sim_options.ScenarioFile = None,
     by: Annotated[
-        int, typer.Option(metavar="N", min=1, help="Find the opt-in for patterns by N tenants.")
+        int,
+        typer.Option(metavar="N", min=1, help="Find the opt-in needed for patterns by N tenants."),
     ] = 100,
     vary: Annotated[
         list[str] | None,
         typer.Option(
             metavar="FACTOR=A,B,...",
-            help="Values for opt_in, share_rate, topic_skew or arrival_rate. May be repeated.",
+            help="Values to try for opt_in, share_rate, topic_skew or arrival_rate. A single value "
+            "fixes the factor. Otherwise each has two or three. May be repeated.",
         ),
     ] = None,
     replications: Annotated[
-        int, typer.Option(metavar="R", min=1, help="Networks for each cell of the map.")
+        int,
+        typer.Option(
+            metavar="N",
+            min=1,
+            help="Runs for each combination of values. The base scenario and each opt-in that is "
+            "tried get four times as many.",
+        ),
     ] = 7,
     samples: Annotated[
-        int, typer.Option(metavar="N", help="Size of the sensitivity design: a power of two.")
+        int,
+        typer.Option(
+            metavar="N",
+            help="Samples for ranking the factors, a power of two. The default is coarse: use 256 "
+            "or more to order factors that are close.",
+        ),
     ] = 32,
     seed: sim_options.Seed = 0,
     workers: sim_options.Workers = None,
     cluster: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+        str | None,
+        typer.Option(
+            metavar="ADDRESS",
+            help="Run on this Dask scheduler's workers. It goes in place of --workers, and needs "
+            "the extra `dask`.",
+        ),
     ] = None,
     out: Annotated[
-        Path, typer.Option(metavar="DIR", help="Where the results go, and a sweep resumes from.")
+        Path,
+        typer.Option(
+            metavar="DIR", help="Where the files go. An interrupted sweep resumes from there."
+        ),
     ] = Path("engramgate-out/sweep"),
 ) -> None:
-    """Map what moves the threshold, and find the opt-in that you need."""
+    """Find which assumptions decide when patterns surface.
+
+    It simulates many combinations of four factors: the share of tenants that opt in, how much they
+    share, how skewed their topics are and how fast they arrive. It ranks those factors, and finds
+    the opt-in that you need. "Not reachable" is an answer, and exits 0.
+
+    Without --scenario, timing is continuous and nobody searches. With it, the arrival rate matters
+    only if the scenario has continuous timing or churn.
+
+    \b
+    Example:
+      engramgate sweep --by 150 --vary share_rate=0.05,0.2 --vary topic_skew=1
+    """
 
     def run() -> int:
         levels = _levels(vary or [])

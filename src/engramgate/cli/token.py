@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from engramgate._readable import one_line, utc
+from engramgate.cli.help_layout import Command
 from engramgate.cli.store.location import keyed
 from engramgate.cli.store.options import Json, KeyPath, Store
 from engramgate.cli.store.output import guarded, show
@@ -15,15 +16,26 @@ if TYPE_CHECKING:
     from engramgate.server.tokens import Token, Tokens
 
 app = typer.Typer(
-    help="Manage the bearer tokens of `serve --http`.", no_args_is_help=True, rich_markup_mode=None
+    help="Manage the tokens with which agents call `serve --http`.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
 )
 
 
-@app.command("add")
+@app.command("add", cls=Command)
 @keyed
 @guarded
 def add(store: Store, key: KeyPath, json: Json = False) -> None:
-    """Print a new token for the key's agent. The server will read that key file."""
+    """Print a new token for the key's agent.
+
+    The token is shown only once. A client sends it as `Authorization: Bearer TOKEN`. The server
+    signs for the agent with this key file, so the file must stay where it is. The token ends when
+    the key is revoked or rotated.
+
+    \b
+    Example:
+      engramgate token add memory --key buyer.key
+    """
     from engramgate.cli.store.opening import agent_of, reader
 
     with _tokens(store, to_change=True) as tokens, reader(store) as opened:
@@ -33,18 +45,18 @@ def add(store: Store, key: KeyPath, json: Json = False) -> None:
         typer.echo(one_line(f"Added {_named(token)}. It is shown only this once."), err=True)
 
 
-@app.command("list")
+@app.command("list", cls=Command)
 @keyed
 @guarded
 def list_(store: Store, json: Json = False) -> None:
-    """List the tokens, by their ids."""
+    """List the tokens' ids and agents."""
     with _tokens(store) as tokens:
         listed = tokens.all()
     lines = [f"{t.id}  {utc(t.created_ms)}  {t.agent} of {t.tenant}" for t in listed]
     show(json, {"tokens": [_record(tokens, token) for token in listed]}, lines or ["No tokens."])
 
 
-@app.command("revoke")
+@app.command("revoke", cls=Command)
 @keyed
 @guarded
 def revoke(
@@ -62,7 +74,7 @@ def revoke(
 def _tokens(store: Store, *, to_change: bool = False) -> Iterator["Tokens"]:
     from engramgate.server.tokens import Tokens, tokens_in
 
-    home = store.home()
+    home = store.existing()
     if to_change:
         home.check_is_open()
     else:

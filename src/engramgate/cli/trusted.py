@@ -16,6 +16,12 @@ def text_of(path: Path) -> str:
     if len(raw) > MAX_NOTE:
         raise InputError(f"{path} is over {MAX_NOTE:,} bytes, too large for a key or a checkpoint")
     try:
-        return raw.decode("utf-8-sig")
+        text = raw.decode("utf-8-sig")
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8 text") from None
+    if '"secret_hex"' in text:
+        raise InputError(
+            f"{path} holds a secret key, which stays with its owner; give the public key instead, "
+            "a .vkey file with one line of the form NAME+ID+KEY"
+        )
+    return text

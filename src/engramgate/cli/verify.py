@@ -14,16 +14,28 @@ from engramgate.errors import InputError
 
 Key = Annotated[
     Path,
-    typer.Option(metavar="FILE", help="The signer's .vkey file, obtained apart from the bundle."),
+    typer.Option(
+        metavar="FILE",
+        help="The signer's public key, such as operator.vkey. Get it by a route that you "
+        "trust, as a copy inside the bundle proves nothing.",
+    ),
 ]
 Since = Annotated[
     Path | None,
-    typer.Option(metavar="CHECKPOINT", help="An earlier checkpoint of this log that you kept."),
+    typer.Option(
+        metavar="FILE",
+        help="An earlier checkpoint, which the log must extend. It is the file `checkpoint` of "
+        "a bundle that you kept. This catches a log that was cut, rewritten or forked "
+        "since.",
+    ),
 ]
 PeerKeys = Annotated[
     list[Path] | None,
     typer.Option(
-        "--peer-key", metavar="FILE", help="Another operator's first key. May be repeated."
+        "--peer-key",
+        metavar="FILE",
+        help="Another operator's first public key. Give one for each operator that the bundle "
+        "cites, or that another bundle comes from. May be repeated.",
     ),
 ]
 Witnesses = Annotated[
@@ -31,13 +43,17 @@ Witnesses = Annotated[
     typer.Option(
         "--witness",
         metavar="FILE",
-        help="The key of a witness that must have cosigned the whole log. May be repeated.",
+        help="Require this witness to have cosigned the whole log. The file is its .vkey. This "
+        "catches a fork without --since. May be repeated.",
     ),
 ]
 Quorum = Annotated[
     int | None,
     typer.Option(
-        "--quorum", min=1, metavar="N", help="How many of the witnesses are enough.  [default: all]"
+        "--quorum",
+        min=1,
+        metavar="N",
+        help="How many of the --witness keys are enough.  [default: all]",
     ),
 ]
 
@@ -52,20 +68,31 @@ class _Trusted(NamedTuple):
 
 def verify(
     bundle: Annotated[
-        Path, typer.Argument(metavar="BUNDLE", help="A bundle's folder, or a signed gate run's.")
+        Path,
+        typer.Argument(metavar="BUNDLE", help="The folder from `export`, or from `gate --sign`."),
     ],
     key: Key,
     other: Annotated[
         Path | None,
-        typer.Argument(metavar="[OTHER]", help="Another tenant's bundle, to match citations with."),
+        typer.Argument(
+            metavar="OTHER", help="Another tenant's bundle, to check that the two agree."
+        ),
     ] = None,
     since: Since = None,
     peer_keys: PeerKeys = None,
     witnesses: Witnesses = None,
     quorum: Quorum = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the verdict as JSON.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")] = False,
 ) -> None:
-    """Check a bundle or a signed gate run, trusting only the given keys."""
+    """Check the signatures and rules of a bundle or a signed gate run.
+
+    It needs no store and no network, and trusts only the keys that you give it. If a check fails,
+    it names the entry and the rule, and exits 1.
+
+    \b
+    Example:
+      engramgate verify bundle --key operator.vkey --since last/checkpoint
+    """
 
     def run() -> int:
         vkey, earlier = read_trusted(bundle, key, since)
@@ -125,7 +152,14 @@ def _meaning(mismatch: str | None, other: Path, trusted: _Trusted) -> str:
 
 def read_trusted(bundle: Path, key: Path, since: Path | None) -> tuple[str, str | None]:
     """The texts of the key and the earlier checkpoint."""
+    from engramgate.substrate.bundle.layout import ENTRIES, MANIFEST
+
     vkey, *earlier = read_keys(bundle, [key, since] if since else [key])
+    if not any(os.path.lexists(bundle / name) for name in (MANIFEST, ENTRIES, "gate.json")):
+        raise InputError(
+            f"{bundle} is not a bundle, as it has no {ENTRIES}; check the path, "
+            "or make one from a store with `engramgate export`"
+        )
     return vkey, earlier[0] if earlier else None
 
 

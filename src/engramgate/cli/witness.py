@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from engramgate.cli import listening
+from engramgate.cli.help_layout import Command
 from engramgate.cli.store.options import Json
 from engramgate.cli.store.output import guarded, show
 from engramgate.cli.trusted import text_of
@@ -25,7 +26,16 @@ def init(
     ],
     json: Json = False,
 ) -> None:
-    """Make a new witness, and print the key that verifies its cosignatures."""
+    """Make a witness, and print its public key.
+
+    The key is also saved as DIR/witness.vkey, for operators and auditors.
+
+    With --json it prints vkey and vkey_file.
+
+    \b
+    Example:
+      engramgate witness init notary audit.example/witness
+    """
     from engramgate.substrate import Witness
     from engramgate.substrate.witnessing.witness import VKEY
 
@@ -39,13 +49,25 @@ def serve(
     operator_keys: Annotated[
         list[Path],
         typer.Option(
-            "--operator-key", metavar="FILE", help="An operator's current key. May be repeated."
+            "--operator-key",
+            metavar="FILE",
+            help="An operator's current public key. `store operator-key --current` prints it. May "
+            "be repeated.",
         ),
     ],
     host: listening.Host = listening.HOST,
     port: listening.Port = PORT,
 ) -> None:
-    """Cosign these operators' logs. Never run it from a copy or a backup of its folder."""
+    """Cosign these operators' logs.
+
+    It runs until Ctrl-C or SIGTERM. Never run it from a copy or a backup of its folder, which has
+    forgotten what it cosigned since. When an operator rotates its key, restart the witness with the
+    new one.
+
+    \b
+    Example:
+      engramgate witness serve notary --operator-key memory/operator.vkey
+    """
     from engramgate.server.diagnostics import log_to_stderr
     from engramgate.substrate import Witness
 
@@ -57,7 +79,12 @@ def serve(
 
 
 def status(folder: _Folder, json: Json = False) -> int:
-    """List the cosigned logs. It exits 1 if it holds proof of a fork."""
+    """List the cosigned logs, and any proof of a fork.
+
+    If an operator has signed two different checkpoints of one size, it prints both and exits 1.
+
+    With --json it prints vkey and logs, each with origin, size, checkpoint and conflict.
+    """
     from engramgate.substrate import Witness
 
     logs = (witness := Witness(folder)).logs()
@@ -76,7 +103,13 @@ def _log_lines(log: "WitnessedLog") -> Iterator[str]:
 
 
 app = typer.Typer(
-    help="Run a witness, which catches a forked log.", no_args_is_help=True, rich_markup_mode=None
+    help="Run a witness, which catches a forked log.\n\n"
+    "A log is forked if its operator shows one history to some readers and another to "
+    "others. A witness cosigns a log only if it extends the last that it saw. A "
+    "tenant or an auditor runs it, and the operator lists it with `engramgate store "
+    "add-witness`.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
 )
 for _command in (init, serve, status):
-    app.command(_command.__name__)(guarded(_command))
+    app.command(_command.__name__, cls=Command)(guarded(_command))

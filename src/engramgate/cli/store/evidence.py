@@ -9,7 +9,10 @@ from engramgate.cli.store.output import show
 
 
 def tenants(store: Store, json: Json = False) -> None:
-    """List the tenants."""
+    """List the tenants.
+
+    With --json it prints tenants.
+    """
     from engramgate.cli.store.opening import reader
 
     with reader(store) as memory:
@@ -18,10 +21,16 @@ def tenants(store: Store, json: Json = False) -> None:
 
 
 def checkpoint(store: Store, tenant: Tenant, json: Json = False) -> None:
-    """Print a signed note over a tenant's log. Keep it somewhere else."""
-    from engramgate.cli.store.opening import reader
+    """Print a signed summary of a tenant's log.
 
-    with reader(store) as memory:
+    Keep it away from the store. Given to `verify --since` later, it shows whether the log was cut
+    or rewritten.
+
+    With --json it prints checkpoint.
+    """
+    from engramgate.cli.store.opening import reader_of
+
+    with reader_of(store, tenant) as memory:
         note = memory.checkpoint(tenant)
     if json:
         show(json, {"checkpoint": note}, ())
@@ -30,10 +39,13 @@ def checkpoint(store: Store, tenant: Tenant, json: Json = False) -> None:
 
 
 def log(store: Store, tenant: Tenant, json: Json = False) -> None:
-    """List a tenant's log. With --json, its exact entries, one a line."""
-    from engramgate.cli.store.opening import reader
+    """List a tenant's log.
 
-    with reader(store) as memory:
+    With --json it prints the exact signed entries, one a line.
+    """
+    from engramgate.cli.store.opening import reader_of
+
+    with reader_of(store, tenant) as memory:
         leaves = memory.export_log(tenant)
         if json:
             for leaf in leaves:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from engramgate.cli.store.options import (
+    CLASSES,
     Independent,
     Json,
     KeyPath,
@@ -19,6 +20,7 @@ from engramgate.cli.store.options import (
     Store,
     Tags,
     Visibility,
+    engram_ids,
 )
 from engramgate.cli.store.output import (
     hit_lines,
@@ -32,12 +34,17 @@ from engramgate.errors import InputError
 if TYPE_CHECKING:
     from engramgate.substrate import Hit, Waking
 
-_Fact = Annotated[str, typer.Argument(metavar="FACT", help="The fact's key, such as sprint:goal.")]
+_Fact = Annotated[str, typer.Argument(metavar="FACT", help="The fact's name, such as sprint:goal.")]
 _Agent = Annotated[
     Path | None, typer.Option("--key", metavar="FILE", help="The key file of the agent that acts.")
 ]
 _Operator = Annotated[
-    bool, typer.Option("--operator", help="Act as the operator, for embryo: and bootstrap: facts.")
+    bool,
+    typer.Option(
+        "--operator",
+        help="Act as the operator, in place of --key. The operator's facts start with embryo: "
+        "or bootstrap:, and every tenant reads them.",
+    ),
 ]
 
 
@@ -45,32 +52,46 @@ def store_fact(
     store: Store,
     fact: _Fact,
     text: Annotated[
-        str | None, typer.Argument(metavar="[TEXT]", help="Left out, it is read from stdin.")
+        str | None,
+        typer.Argument(
+            metavar="TEXT",
+            help="Without it, the text comes from stdin and stays out of the list of processes. "
+            "One final newline is dropped, and a terminal does not show what you type.",
+        ),
     ] = None,
     key: _Agent = None,
     operator: _Operator = False,
     layer: Annotated[
         Literal["L0", "L1", "L2", "L3"] | None,
-        typer.Option(help="Identity, architecture, state or session.  [default: by namespace]"),
+        typer.Option(
+            metavar="LAYER",
+            help="Its layer in `wake`, from L0 to L3. The layers are identity, architecture, state "
+            "and session. By default the start of its name decides.",
+        ),
     ] = None,
     importance: Annotated[
-        int, typer.Option(min=0, max=10, metavar="N", help="The higher loads first.")
+        int, typer.Option(min=0, max=10, metavar="N", help="The higher loads first in `wake`.")
     ] = 5,
     no_read: Annotated[
         bool | None,
         typer.Option(
             "--no-read/--searchable",
-            help="Whether only get-fact finds it, as in secrets:.  [default: as before]",
             show_default=False,
+            help="Hide it from all but `get-fact`, or undo that. "
+            "Facts under secrets: are always --no-read. Otherwise the old version decides.",
         ),
     ] = None,
     visibility: Annotated[
         Visibility | None,
-        typer.Option(help="Who may read it.  [default: as before, or tenant-shared]"),
+        typer.Option(
+            metavar="CLASS",
+            help=f"Who may read it. The classes are {CLASSES}.  "
+            "[default: as before, or tenant-shared]",
+        ),
     ] = None,
     roles: Roles = None,
     all_roles: Annotated[
-        bool, typer.Option("--all-roles", help="Drop the roles that narrow the old version.")
+        bool, typer.Option("--all-roles", help="Drop the old version's limit to some roles.")
     ] = False,
     parents: Parents = None,
     source: Source = None,
@@ -78,9 +99,15 @@ def store_fact(
     independent: Independent = False,
     json: Json = False,
 ) -> None:
-    """Store a fact in place of the one under its key, and print its id.
+    """Store a text under a name, and print its id.
 
-    It keeps the old version's readers, unless you name others.
+    A fact is an engram with a name. It takes the place of the tenant's earlier fact of that name,
+    and keeps that version's readers unless you name others.
+
+    \b
+    Example:
+      engramgate store store-fact memory sprint:goal "Sign by May." \\
+        --key acme.key
     """
     from engramgate.cli.store import copies
     from engramgate.cli.store.opening import posting, writer
@@ -88,7 +115,10 @@ def store_fact(
 
     _need_one_actor(key, operator)
     if operator and (no_read or visibility or roles or parents or source or tags or independent):
-        raise InputError("every tenant reads the operator's facts: give only --layer, --importance")
+        raise InputError(
+            "every tenant reads the operator's facts, "
+            "so --operator goes only with --layer and --importance"
+        )
     if roles and all_roles:
         raise InputError("give --role or --all-roles, not both")
     text = _piped_text() if text is None else text
@@ -107,7 +137,7 @@ def store_fact(
                 no_read=no_read,
                 visibility=visibility,
                 roles=() if all_roles else roles or None,
-                parents=parents or (),
+                parents=engram_ids(parents),
                 origin=Origin(source, tags=tuple(tags or ())),
                 independent=independent,
             )
@@ -150,13 +180,16 @@ def get_fact(
     ] = False,
     json: Json = False,
 ) -> None:
-    """Print the fact under a key."""
+    """Print a fact.
+
+    With --json it prints the fields of a hit, or with --history, hits.
+    """
     from engramgate.cli.store.opening import acting
 
     with acting(store, key) as agent:
         hits = agent.fact_history(fact) if history else _if_any(agent.get_fact(fact))
     if not hits:
-        raise InputError("there is no such fact that this agent may see")
+        raise InputError("there is no such fact that this agent may see; `store facts` lists them")
     show(json, _as_hits(hits) if history else asdict(hits[0]), _lines(hits))
 
 
@@ -164,14 +197,19 @@ def facts(
     store: Store,
     key: KeyPath,
     prefix: Annotated[
-        str, typer.Argument(metavar="[PREFIX]", help="How their keys start, such as sprint:.")
+        str, typer.Argument(metavar="PREFIX", help="How their names start, such as sprint:.")
     ] = "",
     limit: Annotated[
         int, typer.Option(min=1, max=10_000, metavar="N", help="How many at most.")
     ] = 100,
     json: Json = False,
 ) -> None:
-    """List current facts, newest first. Secrets are never listed."""
+    """List current facts, newest first.
+
+    Secrets and other --no-read facts are never listed.
+
+    With --json it prints hits.
+    """
     from engramgate.cli.store.opening import acting
 
     with acting(store, key) as agent:
@@ -185,7 +223,10 @@ def facts(
 def delete_fact(
     store: Store, fact: _Fact, key: _Agent = None, operator: _Operator = False, json: Json = False
 ) -> None:
-    """Erase every version of a fact, for good."""
+    """Erase every version of a fact, for good.
+
+    Only a principal erases a version that another agent wrote.
+    """
     from engramgate.cli.store.opening import posting, writer
 
     _need_one_actor(key, operator)
@@ -200,7 +241,11 @@ def delete_fact(
 
 
 def name_keeper(store: Store, name: Name, key: KeyPath, json: Json = False) -> None:
-    """Make one agent the only writer of conventions: facts."""
+    """Choose who writes the tenant's conventions.
+
+    These are the facts whose names start with conventions:. Until a keeper is named, the principals
+    write them.
+    """
     from engramgate.cli.store.opening import acting
 
     with acting(store, key) as agent:
@@ -211,11 +256,23 @@ def wake(
     store: Store,
     key: KeyPath,
     budget: Annotated[
-        int, typer.Option(min=0, max=10**9, metavar="TOKENS", help="How much context to load.")
+        int,
+        typer.Option(
+            min=0,
+            max=10**9,
+            metavar="TOKENS",
+            help="How much context to load. A token is taken to be four bytes.",
+        ),
     ] = 4000,
     json: Json = False,
 ) -> None:
-    """Print an agent's identity, context, notes, sprint and messages."""
+    """Print what an agent needs to start work.
+
+    That is its identity, the most important facts of each layer, its notes, the sprint and its
+    messages.
+
+    With --json it prints identity, context, report, opening_note, sprint and messages.
+    """
     from engramgate.cli.store.opening import acting
 
     with acting(store, key) as agent:

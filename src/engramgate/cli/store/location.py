@@ -3,6 +3,7 @@
 import inspect
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import wraps
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from engramgate._readable import DATABASE_URL, without_password
+from engramgate.errors import InputError
 
 if TYPE_CHECKING:
     from engramgate.substrate.storage.homes import Home
@@ -19,7 +21,10 @@ T = TypeVar("T")
 _VARIABLE = "ENGRAMGATE_OPERATOR_KEY"
 _OperatorKey = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", help=f"For a URL: the operator's key.  [env: {_VARIABLE}]"),
+    typer.Option(
+        metavar="FILE",
+        help=f"The operator's secret key, if STORE is a URL. {_VARIABLE} can name it instead.",
+    ),
 ]
 
 
@@ -43,6 +48,17 @@ class Location:
         from engramgate.substrate.storage.homes import home_of
 
         return home_of(self.text, self.operator_key)
+
+    def existing(self) -> "Home":
+        """Only `store create` makes a store, so a mistyped path is refused."""
+        home = self.home()
+        with suppress(OSError):  # opening it will name that fault
+            if home.folder and not home.is_taken():
+                raise InputError(
+                    f"{self} is not a store; check the path, "
+                    "or make one with `engramgate store create`"
+                )
+        return home
 
 
 def keyed(command: Callable[..., T]) -> Callable[..., T]:

@@ -34,7 +34,7 @@ def create(place: Location, hashing: bool, model: Path | None) -> tuple[str, Pat
     embedder, home = built_in(hashing, model), place.home()
     try:
         if home.is_taken():
-            raise InputError(f"{place} is already a store")
+            raise InputError(f"{place} is already a store; use it, or name another place")
         embedder.embed(["test"])  # a model that cannot load must leave no store behind
         with Substrate(place.text, operator_key=place.operator_key, embedder=embedder) as store:
             return store.vkey, save_vkey(place, home, store.vkey)
@@ -51,12 +51,25 @@ def save_vkey(place: Location, home: Home, vkey: str) -> Path:
 
 
 def reader(place: Location) -> Substrate:
+    place.existing()
     return Substrate(place.text, operator_key=place.operator_key, read_only=True)
+
+
+@contextmanager
+def reader_of(place: Location, tenant: str) -> Iterator[Substrate]:
+    """A reader for a command that names a tenant."""
+    with reader(place) as store:
+        if tenant not in store.tenants():
+            raise InputError(
+                f"this store has no tenant named {tenant!r}; names are exact, "
+                "and `engramgate store tenants` lists them"
+            )
+        yield store
 
 
 def writer(place: Location) -> Substrate:
     """Shared, so that commands and servers work beside each other."""
-    place.home().check_is_store()  # or opening to write would make a store
+    place.existing().check_is_store()  # or opening to write would make a store
     url, token, cache = (
         os.environ.get(f"ENGRAMGATE_{name}") or None
         for name in ("INDEX_URL", "INDEX_TOKEN", "CACHE_MB")
@@ -109,4 +122,12 @@ def agent_of(store: Substrate, key: Path) -> Agent:
             raise InputError(
                 f"{error}; a rotation broke off, so try its key, {pending(key)}"
             ) from None
-        raise
+        raise InputError(
+            f"{key}: {error}; check that it is a key of this store, "
+            "or have a principal replace it with `store add-agent --replace`"
+        ) from None
+    except InputError as error:
+        raise InputError(
+            f"{error}; --key takes a file that `store add-tenant` or `store add-agent` "
+            "saved for this store"
+        ) from None

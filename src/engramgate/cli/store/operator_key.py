@@ -16,7 +16,12 @@ def operator_key(
     ] = False,
     json: Json = False,
 ) -> None:
-    """Print the operator's first public key, for auditors and peers."""
+    """Print the operator's public key.
+
+    This is its first key, which auditors and peers keep through every rotation.
+
+    With --json it prints vkey and current_vkey.
+    """
     from engramgate.cli.store.opening import reader
 
     with reader(store) as memory:
@@ -25,7 +30,13 @@ def operator_key(
 
 
 def rotate_operator_key(store: Store, json: Json = False) -> None:
-    """Replace the operator's key in every log, and destroy the old one."""
+    """Replace the operator's key.
+
+    Every log records the new key, and the old secret is destroyed. STORE/operator.vkey is still the
+    first key, which auditors and peers keep. Only witnesses need the new one.
+
+    With --json it prints vkey, current_vkey and witnesses.
+    """
     from engramgate.cli.store.opening import VKEY, writer
 
     with writer(store) as memory:

@@ -24,7 +24,12 @@ _Peer = Annotated[
 
 
 def peers(store: Store, json: Json = False) -> None:
-    """List the peers, and how many messages wait for each."""
+    """List the peers, and what waits for each.
+
+    A removed peer stays in the list while it is owed messages.
+
+    With --json it prints peers, each as in `add-peer`.
+    """
     from engramgate.cli.store.opening import reader
 
     with reader(store) as memory:
@@ -47,7 +52,19 @@ def add_peer(
     ] = 5,
     json: Json = False,
 ) -> None:
-    """List another operator by its first key, or change its name, URL or timeout."""
+    """List another operator's store as a peer.
+
+    The other operator must list this store too, and each runs `serve --peers`. Nothing of a
+    tenant's is shared until it runs `federate`. Run this again to change the peer's name, URL or
+    timeout.
+
+    With --json it prints name, url, vkey, timeout and waiting.
+
+    \b
+    Example:
+      engramgate store add-peer north south https://south.example \\
+        --vkey south.vkey
+    """
     from engramgate.cli.store.opening import writer
     from engramgate.server.exposure import plain_http
 
@@ -58,7 +75,8 @@ def add_peer(
     if warning := plain_http(peer.url or "", PEER_TRAFFIC):
         warn(warning)
     line = (
-        f"Listed {name} at {peer.url}. It must list you too, and each tenant decides by federate."
+        f"Listed {name} at {peer.url}. It must list you too. "
+        "Each tenant then decides whether to share with it, by `store federate`."
     )
     show(json, asdict(peer), [line])
 
@@ -67,11 +85,16 @@ def remove_peer(
     store: Store,
     name: _Name,
     drop_waiting: Annotated[
-        bool, typer.Option("--drop-waiting", help="Give up the messages that it is owed.")
+        bool, typer.Option("--drop-waiting", help="Give up the messages that wait for it.")
     ] = False,
     json: Json = False,
 ) -> None:
-    """End all exchange with a peer, and erase this store's copies of its engrams."""
+    """End all exchange with a peer.
+
+    This store's copies of its engrams are erased.
+
+    With --json it prints name and waiting.
+    """
     from engramgate.cli.store.opening import writer
     from engramgate.reports.wording import counted
 
@@ -86,7 +109,14 @@ def remove_peer(
 
 
 def deliver(store: Store, json: Json = False) -> int:
-    """Send the notices and withdrawals that wait for peers. It exits 3 if any still waits."""
+    """Send the messages that wait for peers.
+
+    These tell a peer of citations and withdrawals. A command that cites or withdraws waits up to
+    two seconds for its message to arrive. If it does not, the command says so and exits 0. This
+    command, or a running `serve`, sends it later. It exits 3 if a message still waits.
+
+    With --json it prints failures, each with name, kind and reason.
+    """
     from engramgate.cli.store.opening import writer
 
     with writer(store) as memory:
@@ -96,7 +126,11 @@ def deliver(store: Store, json: Json = False) -> int:
 
 
 def federate(store: Store, peer: _Peer, key: KeyPath, json: Json = False) -> None:
-    """Let a peer's tenants read what this store's other tenants may."""
+    """Share the tenant's public engrams with a peer.
+
+    A principal decides this for its tenant. The peer's tenants can then read what this store's
+    other tenants can.
+    """
     from engramgate.cli.store.opening import acting
 
     with acting(store, key) as agent:

@@ -8,37 +8,57 @@ import typer
 
 from engramgate._readable import utc
 from engramgate.cli.exits import NO_CONCLUSION, warn
-from engramgate.cli.store.options import AskPeers, Id, Json, KeyPath, Store
+from engramgate.cli.store.options import AskPeers, Id, Json, KeyPath, Store, engram_id
 from engramgate.cli.store.output import byline, failure_records, hit_lines, show, status_after
 from engramgate.errors import InputError
 
 if TYPE_CHECKING:
     from engramgate.substrate import Failure
 
-_UNSEEN = "there is no such engram that this agent may see"
-_PARTIAL = "the result is partial, for want of"
+_UNSEEN = "there is no such engram that this agent may see; `store search` finds those that it may"
+_PARTIAL = "the result is partial, as it lacks an answer from"
 
 
 def search(
     store: Store,
-    query: Annotated[str, typer.Argument(metavar="QUERY")],
+    query: Annotated[str, typer.Argument(metavar="QUERY", help="What to look for, in quotes.")],
     key: KeyPath,
-    k: Annotated[int, typer.Option("-k", metavar="N", help="How many hits at most.")] = 10,
+    k: Annotated[
+        int, typer.Option("-k", metavar="N", min=1, max=1000, help="How many hits at most.")
+    ] = 10,
     own_tenant: Annotated[
         bool, typer.Option("--own-tenant", help="Leave out other tenants' engrams.")
     ] = False,
     tags: Annotated[
         list[str] | None,
-        typer.Option("--tag", metavar="TAG", help="Only those with this tag. May be repeated."),
+        typer.Option(
+            "--tag",
+            metavar="TAG",
+            help="Only engrams with this tag. May be repeated, and a hit then has them all.",
+        ),
     ] = None,
     min_score: Annotated[
         float | None,
-        typer.Option(min=-1, max=1, metavar="X", help="Only those with at least this cosine."),
+        typer.Option(
+            min=-1,
+            max=1,
+            metavar="X",
+            help="Only hits with at least this score. The score is a cosine, and 1 is the nearest.",
+        ),
     ] = None,
     peers: AskPeers = False,
     json: Json = False,
 ) -> int:
-    """Find the nearest engrams that the agent may see."""
+    """Find the engrams nearest to a query.
+
+    It searches all that the agent may read, including what other tenants share.
+
+    With --json it prints hits, partial and failures. A peer's hit has operator and operator_key.
+
+    \b
+    Example:
+      engramgate store search memory "renewal dates" -k 3 --key acme.key
+    """
     from engramgate.cli.store.opening import acting
 
     with acting(store, key) as agent:
@@ -58,13 +78,18 @@ def _show_partial(
 
 
 def get(store: Store, id: Id, key: KeyPath, peers: AskPeers = False, json: Json = False) -> int:
-    """Print one engram."""
+    """Print one engram.
+
+    An engram that the agent may not read looks like one that does not exist.
+
+    With --json it prints the fields of a hit, as in `search`.
+    """
     from engramgate.cli.store.opening import acting
     from engramgate.substrate import PeerError
 
     try:
         with acting(store, key) as agent:
-            hit = agent.get(id, peers=peers)
+            hit = agent.get(engram_id(id), peers=peers)
     except PeerError as error:
         warn(str(error))
         return NO_CONCLUSION
@@ -75,7 +100,12 @@ def get(store: Store, id: Id, key: KeyPath, peers: AskPeers = False, json: Json 
 
 
 def list_(store: Store, key: KeyPath, json: Json = False) -> None:
-    """List all of its tenant's engrams that the agent may see, oldest first."""
+    """List the tenant's engrams.
+
+    It shows those that the agent may read, oldest first.
+
+    With --json it prints hits.
+    """
     from engramgate.cli.store.opening import acting
 
     with acting(store, key) as agent:
@@ -85,11 +115,18 @@ def list_(store: Store, key: KeyPath, json: Json = False) -> None:
 
 
 def lineage(store: Store, id: Id, key: KeyPath, peers: AskPeers = False, json: Json = False) -> int:
-    """Trace an engram down to its sources."""
+    """Trace an engram to its sources.
+
+    "cited" marks a source that the author named. "exposed-to" marks an engram that the author had
+    read and did not cite. One that this agent may not read shows only its id.
+
+    With --json it prints nodes, edges (each with from, to and kind), truncated, partial and
+    failures.
+    """
     from engramgate.cli.store.opening import acting
 
     with acting(store, key) as agent:
-        graph = agent.lineage(id, peers=peers)
+        graph = agent.lineage(engram_id(id), peers=peers)
     failures = graph.graph.get("failures", ())
     if not (graph or failures):
         raise InputError(_UNSEEN)
@@ -119,11 +156,17 @@ def citations(
     store: Store,
     key: KeyPath,
     retrievals: Annotated[
-        bool, typer.Option("--retrievals", help="Also their steps that read one and cited nothing.")
+        bool,
+        typer.Option(
+            "--retrievals", help="Also list reasoning steps that read one without citing it."
+        ),
     ] = False,
     json: Json = False,
 ) -> None:
-    """List other tenants' citations of this tenant's engrams."""
+    """List who outside the tenant cited its engrams.
+
+    With --json it prints citations. For a step that only read, citing_engram is null.
+    """
     from engramgate.cli.store.opening import acting
 
     with acting(store, key) as agent:
@@ -137,7 +180,12 @@ def citations(
 
 
 def resemblances(store: Store, key: KeyPath, json: Json = False) -> None:
-    """List this tenant's engrams that are worded like another's, and do not cite it."""
+    """List uncited likenesses to other tenants' engrams.
+
+    These are the tenant's engrams that are worded like one that it had read, and do not cite it.
+
+    With --json it prints resemblances, each with engram, author, originals and time_ms.
+    """
     from engramgate.cli.store.opening import acting
 
     with acting(store, key) as agent:

@@ -5,20 +5,26 @@ from typing import Annotated
 
 import typer
 
-from engramgate.cli.store.options import Json, KeyPath, Store, Visibility
+from engramgate.cli.store.options import CLASSES, Json, KeyPath, Store, Visibility, engram_ids
 from engramgate.cli.store.output import say_what_stays, show, show_receipt
 from engramgate.errors import InputError
 
-_Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="The engrams' ids.")]
+_Ids = Annotated[list[str], typer.Argument(metavar="ID", help="The engrams' ids.")]
 
 
 def erase(
     store: Store,
-    ids: Annotated[list[str], typer.Argument(metavar="ID...", help="Ids of engrams or steps.")],
+    ids: Annotated[
+        list[str], typer.Argument(metavar="ID", help="The ids of engrams, or of reasoning steps.")
+    ],
     key: KeyPath,
     json: Json = False,
 ) -> None:
-    """Destroy engrams' texts, or steps' reasoning, for good. The log keeps their commitments."""
+    """Destroy engrams' texts for good.
+
+    The author or a principal may do this. The log keeps each entry without its text, so it still
+    verifies. `compact` then clears the vectors. Backups and exported bundles are not reached.
+    """
     from engramgate.cli.store.opening import posting
 
     with posting(store, key) as agent:
@@ -27,7 +33,11 @@ def erase(
 
 
 def hold(store: Store, ids: _Ids, key: KeyPath, json: Json = False) -> None:
-    """Keep engrams from every kind of erasure until they are released."""
+    """Keep engrams from being erased.
+
+    A principal sets a hold. Until `release`, it stops every kind of erasure, including `expire` and
+    `erase-tenant`.
+    """
     from engramgate.cli.store.opening import acting
 
     with acting(store, key) as agent:
@@ -43,7 +53,10 @@ def release(store: Store, ids: _Ids, key: KeyPath, json: Json = False) -> None:
 
 
 def holds(store: Store, key: KeyPath, json: Json = False) -> None:
-    """List the ids of the engrams on hold."""
+    """List the engrams on hold.
+
+    With --json it prints holds.
+    """
     from engramgate.cli.store.opening import acting
 
     with acting(store, key) as agent:
@@ -52,25 +65,29 @@ def holds(store: Store, key: KeyPath, json: Json = False) -> None:
 
 
 def _checked(ids: list[str]) -> list[str]:
-    """A fact's key, or an id as the audit shortens it, is an easy mistake here."""
-    for id in ids:
-        if len(id) != 64 or id.strip("0123456789abcdef"):
-            raise InputError(f"{id[:80]!r} is not an engram's id, which is 64 hex digits")
-    return list(dict.fromkeys(ids))
+    return list(dict.fromkeys(engram_ids(ids)))
 
 
 def retention(
     store: Store,
-    visibility: Annotated[Visibility, typer.Argument(metavar="CLASS", help="Such as private.")],
+    visibility: Annotated[Visibility, typer.Argument(metavar="CLASS", help=f"One of {CLASSES}.")],
     key: KeyPath,
     days: Annotated[
         int | None,
-        typer.Option(min=0, max=1_000_000, metavar="N", help="The age at which they are due."),
+        typer.Option(min=0, max=1_000_000, metavar="N", help="Erase them at this age."),
     ] = None,
-    off: Annotated[bool, typer.Option("--off", help="End the policy.")] = False,
+    off: Annotated[bool, typer.Option("--off", help="Keep them for ever.")] = False,
     json: Json = False,
 ) -> None:
-    """Set how long a class of engrams is kept. Only expire erases them."""
+    """Set how long a class of engrams is kept.
+
+    A principal decides this for its tenant. Nothing is erased until the operator runs `expire`.
+    Current facts and secrets expire like any engram of their class.
+
+    \b
+    Example:
+      engramgate store retention memory private --days 90 --key acme.key
+    """
     from engramgate.cli.store.opening import acting
     from engramgate.reports.audit.wording import policy_terms
 
@@ -83,7 +100,13 @@ def retention(
 
 
 def policies(store: Store, key: KeyPath, json: Json = False) -> None:
-    """Print whether the tenant is opted in, its peers, retention policies and keeper."""
+    """Print what the tenant shares and keeps.
+
+    That is whether it is opted in, the peers that may read it, its retention and the keeper of its
+    conventions.
+
+    With --json it prints opted_in, retention_days, keeper and federated (peers' names, by key).
+    """
     from engramgate.cli.store.opening import acting
     from engramgate.reports.audit.wording import policy_terms
 
@@ -107,7 +130,12 @@ def expire(
     ] = False,
     json: Json = False,
 ) -> None:
-    """As the operator, erase what tenants' retention policies say is due."""
+    """Erase what is past its retention.
+
+    It covers all tenants. Nothing expires until this runs, so schedule it.
+
+    With --json it prints dry_run and due (ids, by tenant).
+    """
     from engramgate.cli.store.opening import reader, sender
     from engramgate.reports.wording import counted
 
@@ -129,12 +157,19 @@ def erase_tenant(
     key: KeyPath,
     json: Json = False,
 ) -> None:
-    """Destroy all of a tenant's texts for good. Its log and agents stay."""
+    """Destroy all of a tenant's texts for good.
+
+    --key must be a principal's of that tenant. Its log and its agents stay.
+    """
     from engramgate.cli.store.opening import posting
 
     with posting(store, key) as agent:
         if tenant != agent.tenant:
-            raise InputError(f"{key} is a key of {agent.tenant!r}, not {tenant!r}; nothing erased")
+            raise InputError(
+                f"{key} is a key of {agent.tenant!r}, not {tenant!r}, so nothing was erased"
+            )
         receipt = agent.erase_tenant()
-    show_receipt(json, receipt, f"Erased the texts of {tenant}; compact clears their vectors")
+    show_receipt(
+        json, receipt, f"Erased the texts of {tenant}; `store compact` clears their vectors"
+    )
     say_what_stays(store)

@@ -10,13 +10,17 @@ import typer
 
 from engramgate.cli.exits import warn
 from engramgate.cli.store.location import Location
-from engramgate.cli.store.options import EMBEDDERS, EmbedderName, Json, Model, Store
+from engramgate.cli.store.options import Embedder, Json, Model, Store
 from engramgate.cli.store.output import show
 from engramgate.errors import InputError
 
 
 def compact(store: Store, json: Json = False) -> None:
-    """Write anew the files that held erased engrams."""
+    """Clear what erased engrams left in the files.
+
+    It writes the database anew, which removes their vectors. Other calls wait meanwhile. It is
+    refused while a Python program has the store open without shared=True.
+    """
     from engramgate.cli.store.opening import writer
 
     with writer(store) as memory:
@@ -35,9 +39,23 @@ def backup(
     ] = False,
     json: Json = False,
 ) -> None:
-    """Copy the store as it stands, while others use it. The copy is a store.
+    """Copy the store while it is in use.
 
-    It holds every text, the operator's secret key, the tokens and their agents' secret keys.
+    The copy is itself a store. To restore, use that folder, at any path. A restore brings back
+    every token and key that was revoked after the backup, so check `token list` and revoke them
+    again before you serve.
+
+    Only you can read the copy, and whoever reads it can sign as the operator. It holds
+    store.sqlite3 with every log and text, and operator.key and operator.vkey. If a rotation broke
+    off, it has operator.key.next too, which you must keep.
+
+    It also holds tokens.json, and an agent-*.key for each agent that has a token. Other agents'
+    keys are not copied. If a token or its key cannot be copied, the backup says so and goes on.
+
+    A backup that is killed can leave a folder unfinished-backup-* beside DIR. The next backup there
+    removes it.
+
+    With --json it prints folder, tokens and key_files.
     """
     from engramgate.cli.store.backups import back_up
     from engramgate.reports.wording import counted
@@ -58,11 +76,16 @@ def backup(
 
 def migrate(
     store: Store,
-    embedder: Annotated[EmbedderName, typer.Option(help=EMBEDDERS)],
+    embedder: Embedder,
     model: Model = None,
     json: Json = False,
 ) -> None:
-    """Move to another embedder. If it stops, run it again to resume."""
+    """Embed every text again, with another embedder.
+
+    The store works meanwhile. If the command stops, run it again to resume.
+
+    With --json it prints embedder and moved.
+    """
     from engramgate.cli.store import opening
 
     new, totals = opening.built_in(embedder == "hashing", model), []
@@ -81,20 +104,33 @@ def move(
     store: Store,
     target: Annotated[
         Location | None,
-        typer.Argument(metavar="TARGET", parser=Location, help="An empty database or folder."),
+        typer.Argument(
+            metavar="TARGET", parser=Location, help="An empty folder, or an empty database's URL."
+        ),
     ] = None,
     abandon: Annotated[
         bool, typer.Option("--abandon", help="Open STORE again, after a move that broke off.")
     ] = False,
     reopen: Annotated[
         bool,
-        typer.Option("--reopen", help="The same after a finished move, if its target is lost."),
+        typer.Option(
+            "--reopen", help="Open STORE again after a finished move whose target is lost."
+        ),
     ] = False,
     json: Json = False,
 ) -> None:
-    """Move a store between a folder and PostgreSQL. If it stops, run it again to resume.
+    """Move a store between a folder and PostgreSQL.
 
-    STORE takes no write or search from then on. A folder's key is copied to --operator-key.
+    STORE takes no write or search from the start of the move. It keeps every text, where no erasure
+    reaches, so delete it once you are content. If the command stops, run it again to resume. A
+    folder's key is copied to --operator-key.
+
+    With --json it prints target and operator_key.
+
+    \b
+    Example:
+      engramgate store move memory postgresql://db.example.com/memory \\
+        --operator-key operator.key
     """
     from engramgate.cli.store.opening import reader, save_vkey
     from engramgate.server.tokens import tokens_in
@@ -109,7 +145,7 @@ def move(
     if target.is_url:
         target.given_key = store.given_key
         store.given_key = store.given_key if store.is_url else None
-    old, new = store.home(), target.home()
+    old, new = store.existing(), target.home()
     with _resumable("Moving", "nothing is lost") as bar:
         moving.move(old, new, bar, lambda a, b: tokens_in(old, a).copy_to(tokens_in(new, b)))
     with reader(target) as moved, suppress(OSError):

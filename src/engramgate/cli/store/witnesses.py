@@ -13,7 +13,12 @@ from engramgate.cli.trusted import text_of
 
 
 def witnesses(store: Store, json: Json = False) -> None:
-    """List the witnesses, and how many logs have grown since each cosigned."""
+    """List the witnesses, and how far behind each is.
+
+    That is the number of logs that have grown since it cosigned.
+
+    With --json it prints witnesses, each as in `add-witness`.
+    """
     from engramgate.cli.store.opening import reader
 
     with reader(store) as memory:
@@ -25,7 +30,13 @@ def witnesses(store: Store, json: Json = False) -> None:
 
 
 def add_witness(store: Store, url: Url, vkey: VkeyFile, json: Json = False) -> None:
-    """List a witness, or change its URL."""
+    """List a witness, or change its URL.
+
+    A witness cosigns each log, so that an operator cannot show different histories to different
+    readers unseen. `engramgate witness` runs one.
+
+    With --json it prints name, url, vkey and behind.
+    """
     from engramgate.cli.store.opening import writer
     from engramgate.server.exposure import plain_http
     from engramgate.substrate.log.cosignatures import WitnessKey
@@ -46,7 +57,12 @@ def remove_witness(
     name: Annotated[str, typer.Argument(metavar="NAME", help="The witness's name, in its key.")],
     json: Json = False,
 ) -> None:
-    """Stop asking a witness. Its cosignatures stay."""
+    """Stop asking a witness to cosign.
+
+    Its cosignatures stay.
+
+    With --json it prints name.
+    """
     from engramgate.cli.store.opening import writer
 
     with writer(store) as memory:
@@ -55,7 +71,12 @@ def remove_witness(
 
 
 def cosign(store: Store, json: Json = False) -> int:
-    """Have the witnesses cosign each log that has grown. It exits 3 if one does not."""
+    """Have the witnesses cosign each log that has grown.
+
+    It names each witness that fails, and then exits 3. A running `serve` does this every minute.
+
+    With --json it prints failures, each with name, kind and reason.
+    """
     from engramgate.cli.store.opening import writer
 
     with writer(store) as memory:

@@ -9,6 +9,7 @@ import typer
 
 from engramgate.cli.exits import warn
 from engramgate.cli.store.options import (
+    CLASSES,
     Id,
     Independent,
     Json,
@@ -19,6 +20,8 @@ from engramgate.cli.store.options import (
     Store,
     Tags,
     Visibility,
+    engram_id,
+    engram_ids,
 )
 from engramgate.cli.store.output import receipt_record, show, show_receipt
 from engramgate.errors import EngramgateError, InputError
@@ -27,14 +30,18 @@ if TYPE_CHECKING:
     from engramgate.corpus import Corpus
     from engramgate.substrate import Receipt
 
-_Visibility = Annotated[Visibility, typer.Option(help="Who may read it.")]
-_To = Annotated[Visibility, typer.Option(help="The new class.")]
+_Visibility = Annotated[
+    Visibility, typer.Option(metavar="CLASS", help=f"Who may read it: {CLASSES}.")
+]
+_To = Annotated[
+    Visibility, typer.Option(metavar="CLASS", help=f"The new visibility class. It is {CLASSES}.")
+]
 BATCH = 10_000
 
 
 def write(
     store: Store,
-    text: Annotated[str, typer.Argument(metavar="TEXT")],
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="The text, in quotes.")],
     key: KeyPath,
     visibility: _Visibility = "private",
     roles: Roles = None,
@@ -44,7 +51,21 @@ def write(
     independent: Independent = False,
     json: Json = False,
 ) -> None:
-    """Write one text, and print its id."""
+    """Write one text, and print its id.
+
+    A private engram is for its author, and its tenant's principals and internal agents. A
+    tenant-shared one is for the whole tenant. A network-public one is for every tenant, while its
+    own is opted in. A world-public one is for anyone. The last two need the right to publish.
+
+    A text that copies another tenant's is refused until you cite that with --parent, or declare it
+    --independent.
+
+    With --json it prints a receipt, whose id is the engram's.
+
+    \b
+    Example:
+      engramgate store write memory "Renewals are due in May." --key acme.key
+    """
     from engramgate.cli.store import copies
     from engramgate.cli.store.opening import acting, posting
     from engramgate.substrate import Origin
@@ -54,7 +75,7 @@ def write(
             text,
             visibility=visibility,
             roles=roles or (),
-            parents=parents or (),
+            parents=engram_ids(parents),
             origin=Origin(source, tags=tuple(tags or ())),
             independent=independent,
         )
@@ -75,7 +96,9 @@ def import_(
     ] = None,
     encoding: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="The file's encoding, such as cp1252.  [default: utf-8]"),
+        typer.Option(
+            metavar="NAME", help="A text file's encoding, such as cp1252.  [default: utf-8]"
+        ),
     ] = None,
     visibility: _Visibility = "private",
     roles: Roles = None,
@@ -87,7 +110,22 @@ def import_(
     ] = 0,
     json: Json = False,
 ) -> None:
-    """Write a file's texts: all or none of each 10,000."""
+    """Write each text in a file as an engram.
+
+    The whole file is read first, so a malformed one imports nothing. Each 10,000 texts then go in
+    together or not at all. If a later batch fails, the message gives the --skip that resumes.
+    Importing a file twice writes its texts twice.
+
+    Every text goes to the key's tenant, even if the file has a column of tenants. To give each
+    tenant its own texts, import a file for each, with that tenant's key.
+
+    With --json it prints imported, rows_without_text and ids.
+
+    \b
+    Example:
+      engramgate store import memory notes.csv --text-column Body \\
+        --key acme.key
+    """
     from engramgate.cli.store.opening import acting
     from engramgate.corpus import read_corpus
     from engramgate.substrate import Origin
@@ -151,7 +189,16 @@ def _in_batches(
 def promote(
     store: Store, id: Id, key: KeyPath, to: _To, roles: Roles = None, json: Json = False
 ) -> None:
-    """Give an engram a wider class. The entry is the tenant's consent."""
+    """Give an engram more readers.
+
+    The entry in the log is the tenant's consent. Other tenants read a network-public engram only
+    after `opt-in`. The command first reads the engram, which is logged, and refuses to narrow its
+    class.
+
+    \b
+    Example:
+      engramgate store promote memory ID --to network-public --key acme.key
+    """
     _reclassify(store, id, key, to, roles or [], json, wider=True)
 
 
@@ -163,7 +210,11 @@ def demote(
     roles: Roles = None,
     json: Json = False,
 ) -> None:
-    """Give an engram a narrower class. That stops later reads."""
+    """Give an engram fewer readers.
+
+    That stops later reads. Those who have read it may still cite it. The command first reads the
+    engram, which is logged, and refuses to widen its class.
+    """
     _reclassify(store, id, key, to, roles or [], json, wider=False)
 
 
@@ -175,7 +226,7 @@ def _reclassify(
     rank = get_args(Visibility).index
     with posting(store, key) as agent:
         # A mistyped `demote` must never publish.
-        hit = agent.get(id)
+        hit = agent.get(engram_id(id))
         if hit and hit.visibility != to and (rank(to) > rank(hit.visibility)) != wider:
             other = "demote" if wider else "promote"
             raise InputError(f"the engram is {hit.visibility}; use {other} to make it {to}")
