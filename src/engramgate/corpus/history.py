@@ -42,6 +42,16 @@ def read_history(
 
     The columns default to `tenant`, `time`, `text` and the optional `label`, in any letter case.
     `date_order` says how to read 01/02/2026, and is needed only if no other date shows it.
+    Tenants' names are kept as written, so Acme and acme are two. A row with a text but no tenant
+    or time is refused.
+
+    A time is ISO 8601, a date in numbers or with an English month, a cell's own date, or a Unix
+    time from 1980 to a year from now, in seconds or down to nanoseconds. A date alone is its
+    midnight, and a year of two digits comes last. A zone is an offset, Z, UTC, GMT, CET, CEST or
+    a US one such as PST. CST is read only in an RFC 2822 date, as it is also China's.
+
+    Refused are any other zone's name, dates in both orders, a time without its year or day or
+    outside 1900 to 2199, a spreadsheet's serial number and a rounded number.
     """
     require_full("Reading a history")
     from engramgate.corpus.date_order import read_times  # slim lacks dateutil

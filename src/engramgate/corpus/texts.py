@@ -45,6 +45,16 @@ def read_corpus(
 
     The columns default to `text`, `label` and `group`, in any letter case. Only the text
     column, and one that you name, must exist. A text file is UTF-8 unless `encoding` is given.
+
+    A title above the header, empty rows, a repeated header, other columns and white space around
+    a value are ignored. A row with more cells than the header, an open quote and a JSON object
+    without the text's key are refused. In a table, even a tab-separated one, a cell that starts
+    with `"` is quoted. The number 17.0 reads as "17" in JSON, a workbook and Parquet.
+
+    A file with an unknown suffix has one text a line, unless you name a column or it has a
+    tab-separated header with `text`. An .xls file that is really plain text is read as a table.
+    In a workbook, a formula gives its saved value, and sheets without the columns are passed over.
+    Sheets of data must not differ in the columns that are used. limits.py has the limits.
     """
     file = Path(path)
     columns = Columns(["text"], text=text_column, label=label_column, group=group_column)
