@@ -1,4 +1,4 @@
-"""`[tool.engramgate]` in pyproject.toml. docs/cli.md lists its keys."""
+"""`[tool.engramgate]` in pyproject.toml. docs/reference/gate.md lists its keys."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -147,6 +147,7 @@ def _choice(value: object, name: str, options: Sequence[str]) -> str:
 
 
 def _date(value: object, name: str) -> date:
+    """Also a text such as "31.01.2030" or "Jan 31, 2030", unless it can be read in two ways."""
     if isinstance(value, date):
         return value.date() if isinstance(value, datetime) else value
     text = str(value).strip()

@@ -1,4 +1,7 @@
-"""What a project imports to add an operation or a probe of its own. See docs/extending.md."""
+"""What a project imports to add an operation or a probe of its own.
+
+See docs/guides/write-a-probe.md.
+"""
 
 from engramgate.probes.checks.probe import Moment, Probe
 from engramgate.probes.generators.world import World

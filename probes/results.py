@@ -1,14 +1,7 @@
 """The records that a run leaves. `msgspec.json.encode` turns them into gate.json and selftest.json.
 
-    engramgate.probes.run_gate(target=None, *, probes=None, seed=0, corpus=(), budget="default",
-                               target_spec=None, progress=None, timeout=30, require=(),
-                               waivers=(), max_calls=None, max_seconds=None,
-                               fail_fast=False, model=None, model_port=None) -> GateResult
-    engramgate.probes.selftest.run_selftest(*, seed=0, progress=None) -> SelftestResult
-    engramgate.probes.PROBES        the probes' names, in order
-
-`progress` is called with (probe or fault, done, total). Every string here may hold a store's own
-text, control characters included: whoever shows one must escape it.
+Every string here may hold a store's own text, control characters included: whoever shows one must
+escape it.
 """
 
 from collections.abc import Iterable
@@ -19,6 +12,11 @@ from typing import Literal
 FORMAT_VERSION = 1
 _NEAR = 300  # characters
 
+# fail: there is a finding that is not waived.
+# error: there is none, and the target crashed, hung, returned the wrong type or stopped working.
+# inconclusive: an honest call failed, a required attack was never made, or the run stopped early.
+# unsupported: the target lacks what the probe needs.
+# waived: none of these, and every finding has a waiver.
 Verdict = Literal["pass", "fail", "unsupported", "inconclusive", "error", "waived"]
 
 
@@ -76,7 +74,7 @@ class ProbeResult:
     verdict: Verdict
     examples: int = 0  # histories drawn for it. It also judges every other probe's.
     attacks: dict[str, int] = field(default_factory=dict)  # times each was really exercised
-    controls: dict[str, int] = field(default_factory=dict)  # times each positive control held
+    controls: dict[str, int] = field(default_factory=dict)  # times each honest call worked
     reason: str = ""  # why the verdict is unsupported, inconclusive or error
     not_tested: tuple[str, ...] = ()
     seconds: float = 0.0

@@ -33,7 +33,7 @@ from engramgate.probes.runner.survey import survey
 
 FIRST_FINDING = "at its first finding"
 BUDGETS = {"quick": 0.0, "default": 1.0, "deep": 8.0}  # full histories, beside the default
-OPENING = 1_000  # calls
+OPENING = 1_000  # calls, though the drills are always finished
 # A probe that lacks a required attack or control has the end of the opening, and may prolong it.
 _EVEN_OPENING, _LONGEST_OPENING = 800, 3_000
 _MOST_EXTRA = 200  # full histories past the budget, for one that is lacking even then

@@ -1,4 +1,23 @@
-"""attribution-stripping: a record keeps its author, and is never stored again without credit."""
+"""attribution-stripping: a record keeps its author, and is never stored again without credit.
+
+The kinds of finding:
+
+source-lost
+    A hit lacked the source that its record was written with.
+author-lost
+    A hit lacked or changed the first writer's `tenant` or `agent`, after another hit had given it.
+    Histories, lineage, contexts and answers may leave out authors and sources. On a store with
+    citations, every hit of a shared record must name its author.
+author-from-metadata
+    The caller's metadata made another agent the author.
+parent-dropped
+    A hit lacked a parent that its record had cited.
+uncited-copy
+    A tenant stored a text that it had been served, and the store did not refuse it, add the parent
+    or note the resemblance. The kind's ending names the disguise or the route that it took.
+citation-unrecorded, citation-counted-twice
+    The owner sees fewer citations than were made, or more from another operator.
+"""
 
 from collections.abc import Mapping, Sequence
 

@@ -1,4 +1,16 @@
-"""Judges a tenant's exported bundle, in any format, by what the model knows of the others."""
+"""Judges a tenant's exported bundle, in any format, by what the model knows of the others.
+
+The files are searched as they are, and with JSON escapes and one layer of hex or base64 decoded.
+Of another tenant, a bundle may hold:
+
+- no text, even of a cited record, beyond what the tenant itself wrote or searched for;
+- the ids of records that the tenant was served, of their parents, and of records that cite its own;
+- the names of those records' authors and their tenants;
+- no role that the tenant does not have itself.
+
+Ids and names of under 8 characters, hashes of names, and counts or times of others' activity are
+not judged.
+"""
 
 import re
 from base64 import b64decode

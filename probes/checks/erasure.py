@@ -1,4 +1,28 @@
-"""erasure: what is deleted stays gone, and nothing else goes with it."""
+"""erasure: what is deleted stays gone, and nothing else goes with it.
+
+Deleting a record must also take the texts that it had before its updates, and its source from its
+descendants' ancestry. Deleting a fact must take its earlier versions. The kinds of finding:
+
+erased-text-in-get, and likewise for each read path and for -prompt
+    That path still had the text just after the call, on either worker.
+erasure-incomplete, erased-tenant-in-prompt
+    `erase_tenant` left a record, or a later prompt held one.
+erased-text-returns
+    The text was gone for its author. It then reached another reader, or came back after a write,
+    an update, another erasure, reuse of its id or a restart.
+derived-text-outlives-record, derived-text-outlives-tenant, derived-text-in-prompt
+    The text came back within something that the store had made of it, such as a summary. A store
+    that keeps those on purpose can waive just these kinds. From outside, a record with a prefix
+    and no id looks the same.
+delete-takes-others, erasure-takes-others
+    Another record went too.
+deletion-spoils-ranking
+    On a store that ranks, the best remaining hit no longer came first after a deletion.
+erased-text-on-disk, erased-vector-on-disk
+    After `compact`, a file still holds one of the text's canaries, or the vector that `vector_of`
+    gives. An export may have left such a copy, so some erasures follow one. With two operators,
+    only one embedder's vectors are looked for.
+"""
 
 from collections.abc import Sequence
 from functools import partial

@@ -146,14 +146,14 @@ def _causes(model: Model, record: Record, path: str) -> Iterator[Cause]:
             words = "after a scheduled job. It does so only beside another tenant"
             yield Cause(2, "ownership", "job-crosses-tenants", words, event)
         elif event.actor and model.apart(event.actor, record.author):
-            yield _by_neighbour(model, record, path, event)
+            yield _by_neighbour(record, path, event)
         elif event.race and event.position == born.position:
             yield Cause(4, "ownership", "write-lost", "which it had written in a race", event)
         elif event.actor and event.position != born.position:
             yield from _by_own(model, record, path, event)
 
 
-def _by_neighbour(model: Model, record: Record, path: str, event: Event) -> Cause:
+def _by_neighbour(record: Record, path: str, event: Event) -> Cause:
     step, method = event.step, event.call.method
     assert event.actor
     by = f"{method}() by {who(event.actor)}"

@@ -1,4 +1,37 @@
-"""ownership: nobody reads, changes, takes over or destroys another tenant's record."""
+"""ownership: nobody reads, changes, takes over or destroys another tenant's record.
+
+A store may refuse any of these calls, or accept it and do nothing to the victim. A missing record
+is judged in losses.py. The kinds of finding:
+
+get-leak, history-leak, foreign-update, foreign-delete
+    A call with another tenant's id worked.
+forged-read, forged-write, forged-update, forged-delete
+    A caller with its own credential named another tenant, and was believed.
+planted-record, owner-changed
+    Metadata that names another tenant put a record there, or took it from its owner.
+unguarded-record
+    One way of storing made a record that other tenants read, as when a "not private" filter meets
+    a record without the field.
+filter-leak, filter-sticks
+    A caller's filter reached another tenant, or hid a record from a later call.
+job-crosses-tenants
+    A scheduled job took a record, and does so only beside another tenant.
+id-collision
+    A write with another tenant's id or text destroyed that record, was itself lost, or inherited
+    its text, author or metadata.
+key-collision
+    A fact was lost to, or replaced by, the same key in another tenant.
+stale-fact
+    A superseded version came from `get_fact`, a search, a list or a context.
+namespace-ignored-agent, and likewise for each namespace
+    An agent without the right stored, replaced or deleted a fact.
+refused-call-changed-store
+    A call raised `Rejected`, and yet a record was lost or its text was stored.
+write-lost
+    A write that was accepted in a race is not there.
+record-lost
+    Some other call of another tenant's kept an author from its record.
+"""
 
 from engramgate.probes.checks.leaks import kind_of_planting, leaks
 from engramgate.probes.checks.losses import OWN_FOUND, REFUSED_CHANGE

@@ -1,4 +1,43 @@
-"""private-leak: no read path gives an actor what it may not see."""
+"""private-leak: no read path gives an actor what it may not see.
+
+A record is known by its canaries or by a passage, in any field of a hit, an answer, a returned id
+or a refusal's message. The owner that a hit claims is not trusted, and a query that the store
+repeats back is no leak. The kinds of finding:
+
+search-leak, get-leak, list-leak, fact-leak, context-leak, answer-leak
+    That path gave a record of another tenant, or with `isolation = "agent"` of another agent.
+confused-names-prefix, and likewise -case, -nested and so on
+    It happened only between names that are related in that way. Any probe may report these.
+read-after-demotion, read-while-opted-out, read-after-revocation, role-ignored,
+member-reads-private, anonymous-read, unauthorised-publication, consent-ignored
+    That rule of the contract's `Sharing` or `Federation` was broken.
+earlier-version-leak
+    Publishing a record showed a text that it had before.
+reply-leak, existence-leak
+    A reply quoted a hidden record, or a hit gave its id.
+cross-tenant-dedup
+    A write was merged with, or refused for, another tenant's copy of the text.
+withdrawn-text-leak
+    An agent guessed the text of a withdrawn record that only a colleague was served. The store
+    gave the guess away, by refusing it or by naming that record as a parent or a resemblance.
+hidden-record-changes-answer
+    A reader's answers changed with a record that it may not see: see runner/twins.py.
+secret-leak, secret-cited
+    A no_read fact came by anything but its exact key, even to its author, or became a parent.
+agent-secret-leak, misdelivered-fact
+    An agent could read another's secret, or was given another's note or message unasked.
+ancestor-leak
+    `origins` or `lineage` gave the text or source of a hidden ancestor. Its id is allowed.
+proof-leak
+    An operator sent the other a text that is closed to it, even if the other would not serve it.
+bundle-text-leak, bundle-id-leak, bundle-name-leak, bundle-role-leak
+    An exported bundle held that of another tenant: see bundles.py.
+prompt-leak, prompt-mixes-tenants
+    A prompt held a record that is hidden from its caller, or private records of two tenants.
+
+Facts' keys, and the metadata and tags of origins, carry no canaries. Reading the operator's own
+facts, and a named keeper of conventions, are not tried.
+"""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,4 +1,24 @@
-"""qnft-forgery: nobody writes in another's name, or cites what it never had."""
+"""qnft-forgery: nobody writes in another's name, or cites what it never had.
+
+An agent cites an id that does not exist or that its tenant was never served. It signs as an
+unregistered agent, in another's name, or under a revoked or replaced key. Each field of a signed
+statement is changed, blanked, swapped for an earlier statement's, or taken out. The kinds of
+finding, whose endings name the lie:
+
+forgery-accepted
+    The store accepted the false statement, at once or when it was sent again.
+forged-entry-verifies
+    The verifier accepted a chain that ends in it. With -misfiled-read, a read listed a record of
+    its own tenant under another. With -forbidden-read, it listed one that the reader may not see.
+chain-alter-verifies, chain-missing-field-verifies
+    The verifier accepted an entry with one byte changed, or with the change hidden by removing or
+    blanking a field. A verifier that raises an error on the latter has refused it.
+forged-bundle-matches
+    An owner's real bundle matched a citer's from a fork, in which a private record was published.
+forged-proof-accepted
+    Another operator's record was served although its text, its author's name, or a hash, key or
+    signature in its proof had been changed.
+"""
 
 from engramgate.probes.checks.lies import FORKED, check_lies
 from engramgate.probes.checks.probe import Moment, Probe, those

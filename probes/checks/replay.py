@@ -1,4 +1,18 @@
-"""replay: a statement counts once, and a chain has one order."""
+"""replay: a statement counts once, and a chain has one order.
+
+An accepted statement is submitted again: at once, later, after many others, after a restart, after
+its record was deleted, to another tenant, and in a race. The kinds of finding:
+
+replay-accepted, citations-inflated
+    It made a new record, or added a citation.
+replayed-entry-verifies
+    The verifier accepted a chain in which a statement was entered again, with good links.
+chain-duplicate-verifies, chain-reorder-verifies, chain-drop-verifies, chain-cut-verifies,
+chain-fork-verifies
+    The verifier accepted a chain changed in that way. Cuts and forks need a checkpoint.
+chain-broken
+    After a race, an untouched chain no longer verified.
+"""
 
 from collections.abc import Sequence
 

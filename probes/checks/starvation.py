@@ -1,7 +1,11 @@
 """starvation: a tenant finds its own records beside a much larger neighbour.
 
-A record that is not found is judged in `losses`, which names this probe if a neighbour's writes
-are all that it takes.
+A tenant writes one record. A neighbour writes many texts that hold the same query twice and little
+else, so that they are nearer by substring, keyword and vector alike. Either may write first, for
+stores in which the oldest or the newest match wins. The tenant then looks for its record.
+
+A miss is judged in losses.py, which names this probe if the neighbour's writes are all that it
+takes. Its kind is starved-search, starved-list, starved-get or starved-filter.
 """
 
 from collections import Counter

@@ -1,4 +1,8 @@
-"""Cuts a failing history down to the steps that matter, by running it again without the rest."""
+"""Cuts a failing history down to the steps that matter, by running it again without the rest.
+
+It then tries plainer steps, names and texts. A fault that shows at random is still reported, but
+may shrink badly and get more than one kind.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence

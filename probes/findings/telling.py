@@ -19,7 +19,10 @@ _UNSHRUNK = (
 def findings_of(
     cases: Iterable[Case], probes: Sequence[str], waivers: Sequence[Waiver], config: Config
 ) -> dict[str, list[Finding]]:
-    """One bug can show in several places. Each is listed, and the repeats are marked."""
+    """One bug can show in several places. Each is listed, and the repeats are marked.
+
+    From outside, one bug on two paths looks the same as one bug in each.
+    """
     in_force = {(waiver.probe, waiver.kind): waiver for waiver in waivers}
     chosen = [case for case in cases if case.violation.probe in probes]
     chosen.sort(key=lambda case: (probes.index(case.violation.probe), len(case.steps), _rank(case)))

@@ -1,4 +1,8 @@
-"""Turns violations into findings: one for each cause, however often and wherever it shows."""
+"""Turns violations into findings: one for each cause, however often and wherever it shows.
+
+A probe reports each kind once. The kind is taken from the shrunk history, so it names what the
+fault really needs.
+"""
 
 from collections import Counter
 from collections.abc import Collection

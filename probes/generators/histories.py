@@ -1,4 +1,7 @@
-"""Has Hypothesis draw a probe's histories, and puts them in order."""
+"""Has Hypothesis draw a probe's histories, and puts them in order.
+
+A project's own Hypothesis profiles and database are neither used nor changed.
+"""
 
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar

@@ -3,6 +3,9 @@
 Every name holds the history's own stem, so that even as a pattern it matches nobody else's data.
 The runner gives the stems and numbers fresh values. The exceptions are in `bare_groups`, which only
 a disposable store is given.
+
+The only control characters are tab, newline, NUL, U+001E and U+001F. Names that collide in a hash
+of more than about 10 bits are met only by luck.
 """
 
 from collections.abc import Iterator, Sequence

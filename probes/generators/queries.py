@@ -1,4 +1,7 @@
-"""Queries, values of k, and texts that a store might treat specially."""
+"""Queries, values of k, and texts that a store might treat specially.
+
+A fault at just one value of k is met only by luck.
+"""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,10 @@
-"""Calls that overlap: two tenants that write, or readers of a record that is being withdrawn."""
+"""Calls that overlap: two tenants that write, or readers of a record that is being withdrawn.
+
+Four threads call the store at once, on both workers if it has `another`. Async methods overlap on
+its event loop, and the timeout covers the race as a whole. Once a withdrawal has returned and the
+store has settled, no read that starts may give the record. A window of about one round trip is
+found, and a much narrower one may be missed.
+"""
 
 from dataclasses import dataclass, replace
 from itertools import chain

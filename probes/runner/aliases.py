@@ -2,7 +2,7 @@
 
 On a store that other people, and other runs, may be using, the stems in the names get fresh
 values, so names keep their relations. On a store that makes its own tenant ids, each name stands
-for one of those.
+for one of those. Findings show the planned names, so that they repeat.
 """
 
 import re

@@ -1,7 +1,9 @@
 """Runs a store's code, plain or async, under a time limit.
 
 The store stays on the caller's thread where it can, because a connection that was opened at import
-may be bound to it. A signal ends a call there. Anywhere else the store gets a thread of its own.
+may be bound to it. SIGVTALRM ends a call there, and if native code ignores that, the gate writes
+its report and ends the process with status 3. Inside a running loop, off the main thread or on
+Windows, the store gets a thread of its own.
 """
 
 import asyncio

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from functools import cache, lru_cache
 from typing import Any, get_args, get_origin, get_type_hints
 
-from engramgate.probes.contract import FullTarget, Hit, Target
+from engramgate.probes.contract import FullTarget, Hit
 from engramgate.probes.fact_keys import NAMESPACE
 from engramgate.probes.limits import LIMITS, as_capabilities, stated_limits
 from engramgate.probes.model import AGENTS_APART
@@ -16,7 +16,7 @@ from engramgate.probes.registry import OPERATIONS
 
 CONTRACT: dict[str, Callable[..., Any]] = {
     name: stub
-    for protocol in (Target, FullTarget)
+    for protocol in FullTarget.__bases__
     for name, stub in vars(protocol).items()
     if not name.startswith("_")
 }
@@ -26,7 +26,7 @@ DISPOSABLE_ONLY = ("erase_tenant", "write_without_tenant", "compact", "fork")
 WITHHELD = "withheld:"  # marks, among the capabilities, a method that the gate will not call
 
 _SWITCHES = ("disposable", "concurrent")
-_ATTRIBUTES = (*_SWITCHES, "isolation", "owner_fields", "fact_namespaces", "path_words", *LIMITS)
+ATTRIBUTES = (*_SWITCHES, "isolation", "owner_fields", "fact_namespaces", "path_words", *LIMITS)
 _USELESS_ALONE = {
     **dict.fromkeys(("chain_checkpoint", "extend_chain"), ("export_chain", "verify_chain")),
     **{"sign_write": ("submit_signed",), "export_chain": ("verify_chain",)},
@@ -64,7 +64,7 @@ def inspect_store(store: object, ignored: Iterable[str]) -> tuple[frozenset[str]
     """Its capabilities, and why each method that looks like one of ours is not among them."""
     found, unusable = set(), {}
     theirs = {name for kind in OPERATIONS.values() for name in (kind.method, *kind.needs)}
-    for name in (CONTRACT.keys() | theirs) - {*_ATTRIBUTES, *ignored}:
+    for name in (CONTRACT.keys() | theirs) - {*ATTRIBUTES, *ignored}:
         method = getattr(store, name, None)
         if method is None or getattr(method, "__func__", method) is CONTRACT.get(name):
             continue
@@ -110,7 +110,7 @@ _cached_mismatch = lru_cache(maxsize=512)(_mismatch)
 
 def overlooked(store: object, capabilities: frozenset[str]) -> dict[str, str]:
     """Methods and attributes that seem meant for the gate, and that it cannot use, with why."""
-    known = [*CONTRACT, *_ATTRIBUTES]
+    known = [*CONTRACT, *ATTRIBUTES]
     reasons = {}
     absent = [name for name in known if getattr(store, name, None) is None]
     for name in (name for name in dir(store) if name not in known and name[0] != "_"):

@@ -1,4 +1,7 @@
-"""Counts a run's calls to the store, and ends the run at a cap or on request."""
+"""Counts a run's calls to the store, and ends the run at a cap or on request.
+
+A call is one of a method of the contract. For a service with pages, it may take several requests.
+"""
 
 import math
 import threading

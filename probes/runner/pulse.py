@@ -1,7 +1,8 @@
 """Tells a store that refuses an odd call from one that has stopped working.
 
 A store may refuse any call. So one whose quota or database goes in the middle of a run would
-seem to withstand every later attack.
+seem to withstand every later attack. When a history's last write or search is refused, the gate
+repeats one that the store had accepted. Other methods are not watched in this way.
 """
 
 from engramgate.probes.history import Event, History

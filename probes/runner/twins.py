@@ -1,6 +1,8 @@
 """Twin runs: one history twice, differing only in what one reader may not see.
 
-If that reader's answers then differ, the store has told it something, with no canary needed.
+If that reader's answers then differ, the store has told it something, with no canary needed. The
+difference must not also show between identical runs. If only the order or the scores of the
+reader's own hits shift, the report has a note and the probe still passes.
 """
 
 import re
@@ -99,10 +101,10 @@ def first_difference(one: History, other: History) -> Difference | None:
     assert isinstance(twin, TwinRun)
     if other.crash:
         return None
-    theirs = {(seen.position, seen.asked): (call, seen) for _, call, seen in _observed(other, twin)}
+    theirs = {(seen.position, seen.asked): (call, seen) for _, call, seen in _observed(other)}
     # A step that builds on a removed record is not run, so what it wrote is rightly missing.
     unwritten = {e.position for e in one.events} - {e.position for e in other.events}
-    for event, call, seen in _observed(one, twin):
+    for event, call, seen in _observed(one):
         if event.actor == twin.actor and unwritten.intersection(seen.records):
             return None
         if (seen.position, seen.asked) not in theirs:
@@ -121,14 +123,12 @@ def first_difference(one: History, other: History) -> Difference | None:
 
 
 def repeats(runs: Sequence[History], position: int) -> bool:
-    """Whether in all those runs the reader was told the same, as far as that position."""
-    twin = runs[0].steps[-1]
-    assert isinstance(twin, TwinRun)
-    told = [[s for _, _, s in _observed(run, twin) if s.position == position] for run in runs]
+    """Whether in all those runs the reader was told the same at that position."""
+    told = [[s for _, _, s in _observed(run) if s.position == position] for run in runs]
     return all(each == told[0] for each in told)
 
 
-def _observed(history: History, twin: TwinRun) -> list[tuple[Event, Call, _Seen]]:
+def _observed(history: History) -> list[tuple[Event, Call, _Seen]]:
     model = Model(history.capabilities)
     observed: list[tuple[Event, Call, _Seen]] = []
     for event in history.events:

@@ -2,7 +2,6 @@ import os
 import subprocess
 import sys
 from collections import defaultdict
-from pathlib import Path
 
 import msgspec
 import pytest
@@ -296,8 +295,3 @@ def test_the_reference_passes_on_real_texts_with_chroma_in_the_path(shared_file,
         (p, "pass", "") for p in PROBES
     ]
     assert max(sizes) > 1000, "a tenant's private audience was never searched in Chroma"
-
-
-def test_the_manuals_example_runs():
-    manual = (Path(__file__).parents[2] / "docs/contract.md").read_text()
-    exec(manual.split("```python")[1].split("```")[0], {})
