@@ -7,7 +7,9 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from engramgate._readable import one_line
 from engramgate.errors import InputError
+from engramgate.probes import project
 from engramgate.probes import steps as format_1
 from engramgate.probes.checks.judge import judge
 from engramgate.probes.checks.probe import Violation
@@ -20,7 +22,7 @@ from engramgate.probes.runner.runner import Runner
 from engramgate.probes.runner.store import Crash
 from engramgate.probes.runner.survey import survey
 from engramgate.probes.settings import STAND_IN, checked_model, checked_port
-from engramgate.probes.target_loader import load_definition, load_target
+from engramgate.probes.target_loader import load_definition, load_target, split_spec, target_file
 from engramgate.probes.wording import sentence
 
 __all__ = ["reproduce", "step"]
@@ -31,8 +33,9 @@ _ATTEMPTS = 10  # for a fault that shows only some of the time
 _SCRIPT = '''\
 """Shows a finding of engramgate's {probe} probe: {kind}.
 
-Exits 1 while the fault is there, and 0 once it is fixed. To try another store, give its
-FILE.py:NAME as the argument.
+Exits 1 while the fault is there, and 0 once it is fixed. In a copy of the project it tests the
+copy, and it prints which file it loaded. To try another store, give its FILE.py:NAME as the
+argument.
 """
 
 import sys
@@ -64,11 +67,11 @@ def write_script(
     probe: str, kind: str, symptom: str, steps: Sequence[Operation], config: Config
 ) -> str:
     """Names and texts enter the script only as ASCII literals."""
-    spec = config.target
-    is_relative = spec and not spec.startswith("engramgate.") and not Path(spec).is_absolute()
-    origins = filter(None, map(origin, (CHECKS[probe], *map(type, steps))))
-    own = sorted({each.removeprefix(f"{Path.cwd()}{os.sep}") for each in origins})
-    more = f", folder={str(Path.cwd())!a}" if is_relative or own else ""
+    origins = sorted({*filter(None, map(origin, (CHECKS[probe], *map(type, steps))))})
+    own, root = project.portable([*origins, *filter(None, [config.target])], config.folder)
+    spec = own.pop() if config.target else None
+    more = f", folder={str(root)!a}" if root else ""
+    more += f", within={str(Path.cwd().relative_to(root))!a}" if root and root != Path.cwd() else ""
     if config.model:  # never the user's own: a script relays nothing unasked
         more += f", model={STAND_IN!a}"
         more += f", model_port={config.model_port}" * bool(config.model_port)
@@ -130,13 +133,15 @@ def reproduce(
     symptom: str,
     format_version: int,
     folder: str | None = None,
+    within: str = ".",
     extensions: Sequence[str] = (),
     model: str | None = None,
     model_port: int | None = None,
 ) -> int:
     """Runs a script's steps, tells what happened, and returns the script's exit status.
 
-    `folder` is where the gate ran, for a target that the current folder does not have.
+    `folder` is the project that the gate ran in. A copy of it is tested instead, if the current
+    folder or the script is in one. `within` is where in that project the gate was started.
     `extensions` name the user's own operations and probes that the steps need.
     `model` and `model_port` are as for the gate.
     """
@@ -146,36 +151,56 @@ def reproduce(
             raise InputError(f"this engramgate cannot run these steps as format {format_version}")
         if target is None:
             raise InputError("name the store to run this on: give FILE.py:NAME as the argument")
+        original, before = Path(folder or ".").resolve(), set(sys.modules)
+        # A store that the user names on the command line is found as they typed it.
+        is_typed = sys.argv[1:2] == [target] and os.path.exists(split_spec(target)[0])
         with serving(checked_model(model), checked_port(model_port)):
-            runner = Runner(load_target(_reached(target, folder)))
+            specs = [_in_full(target) if is_typed else target, *extensions]
+            copy = _enter(specs, original) if folder else None
+            runner = Runner(load_target(specs[0]))
             for extension in extensions:
-                load_definition(_reached(extension, folder))
+                load_definition(extension)
+            print(f"Target: {one_line(_loaded(specs[0]))}")
+            if copy and (copy / within).is_dir():
+                os.chdir(copy / within)
             traits, _ = survey(runner)
             if format_version == 1:
                 translated = format_1.translate(steps, traits)
-                return _run(runner, translated, lambda v: format_1.is_like(v, symptom))
-            return _run(runner, _restored(list(steps)), lambda v: v.symptom == symptom)
+                fault = _run(runner, translated, lambda v: format_1.is_like(v, symptom))
+            else:
+                fault = _run(runner, _restored(list(steps)), lambda v: v.symptom == symptom)
+        if copy and copy != original and not is_typed:  # last, since a store may import as it goes
+            project.refuse_original(sys.modules.keys() - before, original, copy)
     except (InputError, Crash) as error:
         # A store's own error message may hold terminal escapes.
         print(f"error: {str(error).encode('unicode_escape').decode()}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 3
-
-
-def _reached(spec: str, folder: str | None) -> str:
-    """Moves to the folder where the gate ran, unless the current one has the source."""
-    source = spec if spec.lower().endswith(".toml") else spec.rpartition(":")[0]
-    is_here = any(Path(name).exists() for name in (source, f"{source}.py", source.split(".")[0]))
-    if folder and not is_here and Path(folder).is_dir():
-        os.chdir(folder)
-    return spec
-
-
-def _run(runner: Runner, steps: Sequence[Operation], is_it: Callable[[Violation], bool]) -> int:
-    for number, each in enumerate(steps, 1):
-        print(f"{number}. {told(each)}")
-    fault = fault_in(runner, steps, is_it)
     print(f"FAULT: {fault}" if fault else "The fault did not show.")
     return int(bool(fault))
+
+
+def _enter(specs: Sequence[str], original: Path) -> Path | None:
+    """The first spec that a project holds decides which copy of it is entered."""
+    script = getattr(sys.modules["__main__"], "__file__", None)
+    entered = (project.enter(spec, original, Path(script) if script else None) for spec in specs)
+    return next(filter(None, entered), None)
+
+
+def _in_full(spec: str) -> str:
+    source, is_file = split_spec(spec)
+    return f"{target_file(spec)}{spec[len(source) :]}" if is_file else spec
+
+
+def _loaded(spec: str) -> str:
+    """With the whole path of its file, so that nobody takes one copy for another."""
+    file = getattr(sys.modules.get(split_spec(spec)[0]), "__file__", None)
+    return f"{spec}, from {file}" if file and not split_spec(spec)[1] else _in_full(spec)
+
+
+def _run(runner: Runner, steps: Sequence[Operation], is_it: Callable[[Violation], bool]) -> str:
+    for number, each in enumerate(steps, 1):
+        print(f"{number}. {told(each)}")
+    return fault_in(runner, steps, is_it)
 
 
 def fault_in(

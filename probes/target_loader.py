@@ -54,11 +54,17 @@ def load_definition(spec: str, folder: Path | None = None) -> tuple[ModuleType, 
 
 def target_file(spec: str) -> Path | None:
     """The file that `spec` names, or None if it names a module."""
+    source, is_file = split_spec(spec)
+    return _existing(source, ".toml" if _is_service(spec) else ".py") if is_file else None
+
+
+def split_spec(spec: str) -> tuple[str, bool]:
+    """The file or module that `spec` names, and whether it is a file."""
     if _is_service(spec):
-        return _existing(spec, ".toml")
+        return spec, True
     source = spec.rpartition(":")[0]
-    is_file = source.endswith(".py") or not all(p.isidentifier() for p in source.split("."))
-    return _existing(source, ".py") if source and is_file else None
+    is_module = not source.endswith(".py") and all(p.isidentifier() for p in source.split("."))
+    return source, bool(source) and not is_module
 
 
 def _is_service(spec: str) -> bool:

@@ -1,5 +1,6 @@
 """A finding as a test in the user's own suite: writing one, and running one."""
 
+import inspect
 import re
 import sys
 from collections.abc import Sequence
@@ -16,12 +17,13 @@ from engramgate.probes.in_pytest.ending import report_before_exit
 from engramgate.probes.in_pytest.subject import Subject, Test, failure
 from engramgate.probes.model_stand_in.serving import serving
 from engramgate.probes.operations.moods import SetMood
+from engramgate.probes.project import refuse_twin
 from engramgate.probes.pytest_plugin import SUBJECT
 from engramgate.probes.reproduction import FORMAT_VERSION, as_source, fault_in, restored, told
 from engramgate.probes.runner.runner import Runner
 from engramgate.probes.runner.survey import survey
 from engramgate.probes.settings import STAND_IN
-from engramgate.probes.target_loader import load_definition
+from engramgate.probes.target_loader import load_definition, target_file
 
 _TEST = '''\
 """A finding of engramgate's {probe} probe: {kind}. It fails while the fault is there."""
@@ -73,7 +75,7 @@ def saved_test(
     namespace: dict[str, Any], gate: str, steps: Sequence[object], symptom: str, version: int
 ) -> Test:
     file, _, name = gate.partition("::")
-    module = _module(Path(namespace["__file__"]).parent / file)
+    module = _module(gate_file := Path(namespace["__file__"]).parent / file)
     original = getattr(module, name, None)
     subject: Subject | None = getattr(original, SUBJECT, None)
     if subject is None:
@@ -93,6 +95,8 @@ def saved_test(
                 subject.factory(request) as factory,
                 report_before_exit(request.node, str),
             ):
+                if loaded := _file_of(factory, config.target):
+                    refuse_twin(loaded, gate_file)
                 runner = Runner(factory, config.timeout)
                 survey(runner)
                 fault = fault_in(runner, operations, lambda v: v.symptom == symptom, strict=True)
@@ -105,6 +109,12 @@ def saved_test(
     marks = getattr(original, "pytestmark", ())
     vars(test)["pytestmark"] = [mark for mark in marks if mark.args[:1] != ("probe",)]
     return subject.as_test(test)
+
+
+def _file_of(factory: object, spec: str | None) -> Path | None:
+    module = inspect.getmodule(getattr(factory, "func", factory))  # fixtures make it a partial
+    file = (spec and target_file(spec)) or getattr(module, "__file__", None)
+    return Path(file) if file else None
 
 
 def _module(file: Path) -> ModuleType:
