@@ -4,7 +4,8 @@ import dataclasses
 import json
 import os
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -42,11 +43,18 @@ def prepare(folder: Path, names: tuple[str, ...]) -> None:
         )
 
 
-def remove(folder: Path, names: Iterable[str]) -> None:
+def remove(folder: Path, names: Collection[str]) -> None:
     """Removes those of these files that are ours."""
-    for name in names:
-        if _is_replaceable(folder / name):
+    ours = [name for name in names if (folder / name).exists() and _is_replaceable(folder / name)]
+    with _changing(folder, ours):
+        for name in ours:
             (folder / name).unlink(missing_ok=True)
+
+
+def _changing(folder: Path, names: Collection[str]) -> AbstractContextManager[None]:
+    from engramgate.reports.index_page import following  # which saves its own page through here
+
+    return following(folder) if "report.html" in names else nullcontext()
 
 
 def _is_replaceable(file: Path) -> bool:
@@ -59,13 +67,14 @@ def _is_replaceable(file: Path) -> bool:
 
 def save(folder: Path, files: Mapping[str, str]) -> None:
     """Writes each file whole or not at all."""
-    for name, text in files.items():
-        draft = folder / f".{name}.{os.getpid()}.part"
-        try:
-            draft.write_bytes(encoded(text))
-            draft.replace(folder / name)
-        finally:
-            draft.unlink(missing_ok=True)
+    with _changing(folder, files):
+        for name, text in files.items():
+            draft = folder / f".{name}.{os.getpid()}.part"
+            try:
+                draft.write_bytes(encoded(text))
+                draft.replace(folder / name)
+            finally:
+                draft.unlink(missing_ok=True)
 
 
 def encoded(text: str) -> bytes:

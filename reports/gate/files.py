@@ -64,8 +64,7 @@ def remove_gate(folder: Path) -> None:
         file = folder / name
         if file.is_file() and file.read_bytes() == output.encoded(script):
             file.unlink()
-    for name in (SIGNATURE, SUMMARY, *NAMES):
-        (folder / name).unlink(missing_ok=True)
+    output.remove(folder, (SIGNATURE, SUMMARY, *NAMES))
 
 
 def _scripts(result: GateResult) -> dict[str, str]:
