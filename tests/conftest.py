@@ -32,6 +32,19 @@ def shared_file():
     return find
 
 
+@pytest.fixture(scope="module")
+def minilm():
+    from engramgate import InputError
+    from engramgate.substrate import MiniLMEmbedder
+
+    embedder = MiniLMEmbedder()
+    try:
+        embedder.embed(["warm"])
+    except InputError as error:
+        missing(str(error))
+    return embedder
+
+
 @pytest.fixture(scope="session")
 def aics_witness():
     """The program of a witness that someone else wrote."""

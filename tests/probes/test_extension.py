@@ -1,13 +1,14 @@
-"""docs/extending.md, followed in a project of a user's. Each run has its own process."""
+"""The probe of docs/guides/write-a-probe.md, on more stores. Each run has its own process."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-PAGE = (Path(__file__).parents[2] / "docs/extending.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/guides/write-a-probe.md").read_text()
 ADAPTER = """
 import archiving
 from engramgate.probes.faults.plain_store import PlainStore
@@ -32,7 +33,8 @@ class ArchiveIsOpen(Sound):
 
 @pytest.fixture
 def gate(engramgate, tmp_path):
-    (tmp_path / "archiving.py").write_text(PAGE.split("```python")[1].split("```")[0])
+    for name, source in re.findall(r"```python\n# (\S+)\n(.*?)```", PAGE, re.S):
+        (tmp_path / name).write_text(source)
     (tmp_path / "adapter.py").write_text(ADAPTER)
 
     def run(store, *probes):
