@@ -55,7 +55,7 @@ peers-quick: $(VENV)/installed
 	$(BIN)/python tests/peers/run.py --quick
 
 # Writes build/bench.json, or with ARGS=--brief build/bench-brief.json.
-# docs/performance.md has the method.
+# docs/reference/evidence.md has the figures.
 bench: $(BENCH)/installed
 	.ci/install-postgres
 	$(BENCH)/bin/python tests/benchmarks/bench.py $(ARGS)

@@ -50,7 +50,7 @@ def run(commands, folder, variables):
         text=True,
     )
     assert done.returncode == 0, f"{commands}\n{done.stdout}"
-    return done.stdout
+    return re.sub(r"python3[.\d]* ", "python ", done.stdout.replace(sys.prefix, ".venv"))
 
 
 def holds(printed, shown):

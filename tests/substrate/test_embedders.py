@@ -1,4 +1,3 @@
-import os
 
 import numpy as np
 import pytest
@@ -8,16 +7,6 @@ from engramgate.substrate import HashingEmbedder, MiniLMEmbedder
 from engramgate.substrate.embedders import unit_vectors
 
 pytestmark = pytest.mark.once
-
-
-@pytest.fixture(scope="module")
-def minilm():
-    embedder = MiniLMEmbedder()
-    try:
-        embedder.embed(["warm"])
-    except InputError as error:
-        (pytest.fail if os.environ.get("ENGRAMGATE_REQUIRE_ALL") else pytest.skip)(str(error))
-    return embedder
 
 
 def test_minilm_knows_meaning_and_ignores_its_batch(minilm):
