@@ -103,7 +103,7 @@ def _prose(text: str) -> Markup:
 
 
 def _markup(badged: list[tuple[str, str, str]]) -> Markup:
-    badge = Markup('<abbr class="char" title="{}">{}</abbr>')
+    badge = Markup('<abbr class="char" title="{}" dir="ltr">{}</abbr>')
     return Markup().join(
         escape(shown) + (badge.format(title, code) if code else "") for shown, code, title in badged
     )

@@ -102,6 +102,12 @@ def open_page(browser):
 
 
 @pytest.fixture
+def illegible():
+    """Lists a page's broken words, cut-off boxes and labels under 10 px."""
+    return lambda page: page.evaluate(Path(__file__).with_name("illegible.js").read_text())
+
+
+@pytest.fixture
 def engramgate(tmp_path):
     """Runs the command in a process of its own, in `tmp_path`."""
 

@@ -1,4 +1,9 @@
-"""Writes an audit's files."""
+"""Writes an audit's files.
+
+`report.html` is the page, in one file that makes no requests. `audit.json` has the verdict, the
+keys that were given, and every table. Each table is a CSV file too, and rows.py says what its rows
+are. lineage.py writes the lineage as W3C PROV-JSON and as GraphML.
+"""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -13,6 +18,7 @@ from engramgate.reports.audit import rows
 from engramgate.reports.audit.lineage import as_graphml, as_prov
 from engramgate.reports.audit.page import audit_page
 from engramgate.reports.audit.record import Folder, audit_bundle
+from engramgate.reports.audit.repeat import Paths
 from engramgate.reports.tables import as_csv
 from engramgate.substrate import Verification
 
@@ -32,6 +38,7 @@ _TABLES = {
     "peer_reads": rows.PeerRead,
     "successions": rows.Succession,
     "cosignatures": rows.Cosignature,
+    "foreign_engrams": rows.ForeignEngram,
 }
 _FILES = ("report.html", "audit.json", "lineage.provjson", "lineage.graphml")
 
@@ -46,18 +53,21 @@ def write_audit(
     peer_keys: Iterable[str] = (),
     witnesses: Iterable[str] = (),
     quorum: int | None = None,
+    paths: Paths | None = None,
 ) -> Verification:
     """After a failure every file is still written, empty, so that no earlier one is left.
 
     The keys are as for `verify_bundle`. A log that fails only for want of cosignatures is still
-    shown in full. `others` may be bundles of peers' tenants.
+    shown in full. `others` may be bundles of peers' tenants. The page offers a command that
+    repeats the audit from the current folder. Without `paths`, it asks the reader to save each
+    key to a file first.
     """
     out, others = Path(out), list(others)
     audit = audit_bundle(
         bundle, vkey, since, others, peer_keys=peer_keys, witnesses=witnesses, quorum=quorum
     )
     folder.prepare(out, (*_FILES, *(f"{name}.csv" for name in _TABLES)))
-    folder.save(out, {"report.html": audit_page(audit, bundle, others)})
+    folder.save(out, {"report.html": audit_page(audit, paths or Paths(bundle, others))})
     folder.save(out, {"audit.json": json.dumps(audit, default=_as_dict) + "\n"})
     folder.save(out, {"lineage.provjson": as_prov(audit)})
     folder.save(out, {"lineage.graphml": as_graphml(audit)})
@@ -68,7 +78,8 @@ def write_audit(
 
 def _as_dict(record: Any) -> dict[str, Any]:
     """Shallow: `dataclasses.asdict` would copy every table."""
-    return {name: getattr(record, name) for name in record.__dataclass_fields__}
+    saved = (f.name for f in fields(record) if f.metadata.get("saved", True))
+    return {name: getattr(record, name) for name in saved}
 
 
 def _as_table(kind: type, records: Sequence[object]) -> str:

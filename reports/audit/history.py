@@ -1,10 +1,15 @@
 """One tenant's history as tidy tables, gathered while its bundle is verified."""
 
 import os
+import re
+import sys
+
+import msgspec
 
 from engramgate._readable import utc
+from engramgate.reports.audit.excerpts import shown_consents
 from engramgate.reports.audit.operators import Operators
-from engramgate.reports.audit.retention import Keeping
+from engramgate.reports.audit.retention import Keeping, Statement
 from engramgate.reports.audit.rows import (
     Citation,
     Consent,
@@ -15,7 +20,7 @@ from engramgate.reports.audit.rows import (
     Served,
     Step,
 )
-from engramgate.reports.audit.wording import action
+from engramgate.reports.audit.wording import Phrase, action, listed
 from engramgate.substrate.bundle.reader import read_bundle
 from engramgate.substrate.bundle.sharing import Sharing
 from engramgate.substrate.bundle.trust import Trust
@@ -26,6 +31,7 @@ from engramgate.substrate.log.rules import Admitted
 from engramgate.substrate.log.visibility import PUBLIC
 
 OPENED = ("text", "source", "key", "reason")
+_ID = re.compile(r'"([0-9a-f]{64})"')
 
 
 class History:
@@ -43,11 +49,16 @@ class History:
         self.agents: dict[str, Grant] = {}
         self.steps: dict[str, Step] = {}
         self.resemblances: list[Resemblance] = []
+        self.concerns: dict[int, tuple[str, ...]] = {}
+        self.classes: dict[str, list[tuple[Entry, str]]] = {}  # from when it was first public
+        self.switches: dict[str | None, list[Entry]] = {}  # opting in or out, or for one peer
+        self.shown_consents: dict[str, list[Consent]] = {}
         self.keeping = Keeping()
         self.operators = Operators()
         self.operators_tenant = ""
-        self._sharing = Sharing()
+        self.sharing = Sharing()
         self._tenant = self._tenant_qnft = ""
+        self._signers: list[str | None] = []
         self._names: dict[str, str] = {}
         self._sealed: dict[str, tuple[str, ...]] = {}
         self.bundle = read_bundle(folder, trust, since=since, on_entry=self._add)
@@ -55,6 +66,12 @@ class History:
             self._mark_shared()
             self._add_texts()
             self._add_foreign()
+            self.shown_consents = shown_consents(folder, self.bundle, self.operators)
+
+    def consent(self, entry: Entry, decision: str, engram: str | None = None) -> Consent:
+        """The row for a decision that this log's entry made."""
+        ids = (engram, self._tenant_qnft, self.operators.own, self._signers[entry.seq])
+        return Consent(self._tenant, entry.seq, entry.time, entry.agent, decision, *ids)
 
     def _add(self, leaf: s.Leaf, admitted: Admitted) -> None:
         statement, actor = leaf.statement, admitted.actor
@@ -62,8 +79,11 @@ class History:
         told = action(leaf, self._names)
         entry = Entry(leaf.chain_seq, utc(leaf.time_ms), actor.name, kind, admitted.id, told)
         self.entries.append(entry)
+        self._signers.append(actor.qnft if actor.name else None)
         self.operators.add(entry, leaf)
-        self._sharing.add(leaf, admitted.id)
+        self.sharing.add(leaf, admitted.id)
+        if ids := _ids(leaf):
+            self.concerns[entry.seq] = ids
         match statement:
             case s.Read():
                 self._serve(leaf, actor.qnft)
@@ -79,12 +99,16 @@ class History:
             case s.Reclassification(body=change):
                 engram = self.engrams[change.engram]
                 now = _audience(change.visibility_class, self._roles(change))
-                self._decide(entry, f"changed it from {engram.visibility} to {now}", engram.id)
+                told = Phrase("changed it from ", engram.visibility or "", " to ", now)
+                self._decide(entry, told, engram.id)
+                self._classify(entry, engram.id, change.visibility_class)
                 engram.visibility = now
             case s.Erasure() | s.Expiry() | s.TenantErasure() | s.Hold() | s.Retention():
-                self.keeping.add(entry, statement, leaf.time_ms)
-            case s.Policy() | s.Federation():
-                self._decide(entry, entry.action)
+                self._keep(entry, statement, leaf.time_ms)
+            case s.Policy():
+                self._switch(entry, None)
+            case s.Federation(body=federation):
+                self._switch(entry, self.operators.named(federation.operator))
             case s.Notice(body=n):
                 by = (None, n.by_log, None, n.by_actor, n.by_engram)
                 operator = self.operators.named(n.by_operator)
@@ -96,6 +120,24 @@ class History:
                 self._sealed[roles.seal] = roles.names
             case _:
                 self._change_keys(entry, statement)
+
+    def _keep(self, entry: Entry, statement: Statement, time_ms: int) -> None:
+        before = len(self.keeping.erasures)
+        self.keeping.add(entry, statement, time_ms)
+        erased = [self.engrams[each.engram] for each in self.keeping.erasures[before:]]
+        if isinstance(statement, s.TenantErasure):
+            self.concerns[entry.seq] = tuple(engram.id for engram in erased)
+        for engram in erased:
+            if engram.visibility in PUBLIC:
+                self._decide(entry, f"erased it while it was {engram.visibility}", engram.id)
+
+    def _switch(self, entry: Entry, peer: str | None) -> None:
+        self._decide(entry, entry.action)
+        self.switches.setdefault(peer, []).append(entry)
+
+    def _classify(self, entry: Entry, engram: str, visibility: str) -> None:
+        if visibility in PUBLIC or engram in self.classes:
+            self.classes.setdefault(engram, []).append((entry, visibility))
 
     def _roles(self, body: s.WithRoles) -> tuple[str, ...]:
         return body.roles if body.sealed_roles is None else self._sealed[body.sealed_roles]
@@ -118,6 +160,7 @@ class History:
         new.no_read, new.author_only, new.permanent = body.no_read, body.author_only, body.permanent
         new.step, new.independent, new.operator = body.step, body.independent, self.operators.own
         self.engrams[entry.id] = new
+        self._classify(entry, entry.id, body.visibility_class)
         if body.visibility_class in PUBLIC:
             self._decide(entry, f"wrote it as {audience}", entry.id)
         for parent in body.parent_chain:
@@ -166,11 +209,10 @@ class History:
             old.until_seq, old.ended_by = entry.seq, entry.type
 
     def _decide(self, entry: Entry, decision: str, engram: str | None = None) -> None:
-        who = (self._tenant, entry.seq, entry.time, entry.agent)
-        self.consents.append(Consent(*who, decision, engram, self._tenant_qnft, self.operators.own))
+        self.consents.append(self.consent(entry, decision, engram))
 
     def _mark_shared(self) -> None:
-        for id, spans in self._sharing.spans.items():
+        for id, spans in self.sharing.spans.items():
             self.engrams[id].shared = bool(spans) and spans[-1].closed is None
 
     def _add_texts(self) -> None:
@@ -190,14 +232,16 @@ class History:
         for id, p in self.bundle.foreign.items():
             by = (p.tenant, p.tenant_qnft, p.author, p.author_qnft)
             self.engrams[id] = Engram(id, *by, p.seq, utc(p.time_ms), p.visibility, p.parent_chain)
-            self.engrams[id].operator = operator = self.operators.named(p.operator)
-            self.consents += [
-                Consent(
-                    p.tenant, c.seq, utc(c.time_ms), c.agent, c.what, id, p.tenant_qnft, operator
-                )
-                for c in p.consent
-            ]
+            self.engrams[id].operator = self.operators.named(p.operator)
+
+
+def _ids(leaf: s.Leaf) -> tuple[str, ...]:
+    """Of each engram, step, tenant, agent and key that the entry names."""
+    body = leaf.statement.body
+    found = _ID.findall(msgspec.json.encode((body, leaf.served, leaf.peers)).decode())
+    commitment = getattr(body, "commitment", None)
+    return tuple(sys.intern(id) for id in dict.fromkeys(found) if id != commitment)
 
 
 def _audience(visibility: str, roles: tuple[str, ...]) -> str:
-    return f"{visibility} (roles: {', '.join(roles)})" if roles else visibility
+    return Phrase(f"{visibility} (roles: ", listed(roles), ")") if roles else visibility

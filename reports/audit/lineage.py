@@ -20,7 +20,11 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def as_prov(audit: Audit) -> str:
-    """Engrams are entities, and agents act on behalf of their tenants."""
+    """Engrams are entities, and agents act on behalf of their tenants.
+
+    A citation is `wasDerivedFrom`, a read is an activity that `used` engrams, and an erased
+    engram `wasInvalidatedBy` its erasure.
+    """
     header = {"eg:format_version": audit.format_version, "eg:verified": audit.verification.ok}
     entities: dict[str, Any] = {"eg:audit": header}
     agents = {}
@@ -83,6 +87,7 @@ def as_prov(audit: Audit) -> str:
 
 
 def as_graphml(audit: Audit) -> str:
+    """An edge's `kind` is `cited`, `written-by` or `was-served`. A tombstone has `erased_seq`."""
     graph: nx.DiGraph[str] = nx.DiGraph(
         engramgate_format_version=audit.format_version, verified=audit.verification.ok
     )

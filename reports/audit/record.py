@@ -8,6 +8,7 @@ from typing import Any
 
 from engramgate._readable import utc
 from engramgate.errors import InputError
+from engramgate.reports.audit.consent import foreign_consents, foreign_engrams
 from engramgate.reports.audit.history import OPENED, History
 from engramgate.reports.audit.rows import (
     Citation,
@@ -17,6 +18,7 @@ from engramgate.reports.audit.rows import (
     Engram,
     Entry,
     Erasure,
+    ForeignEngram,
     Grant,
     Hold,
     Peer,
@@ -80,6 +82,9 @@ class Audit:
     successions: list[Succession] = field(default_factory=list)
     cosignatures: list[Cosignature] = field(default_factory=list)
     claimed_witnesses: list[ClaimedWitness] = field(default_factory=list)
+    foreign_engrams: list[ForeignEngram] = field(default_factory=list)
+    # The ids that each entry names. They serve the page's search, and would swell the files.
+    concerns: dict[int, tuple[str, ...]] = field(default_factory=dict, metadata={"saved": False})
 
     @property
     def is_sound(self) -> bool:
@@ -142,7 +147,9 @@ def audit_bundle(
         checkpoint=own.bundle.checkpoint,
         comparisons=comparisons,
         agents=own.grants,
-        consents=own.consents,
+        consents=own.consents + foreign_consents(own, compared),
+        foreign_engrams=foreign_engrams(own, compared),
+        concerns=own.concerns,
         policies=own.keeping.policies,
         holds=own.keeping.holds,
         erasures=own.keeping.erasures,

@@ -1,6 +1,11 @@
-"""The rows of an audit's tables. An operator is given by its first verifier key."""
+"""The rows of an audit's tables, as `audit.json` and the CSV files hold them.
+
+`None`, or an empty cell, is what the bundles do not show. An operator is given by its first
+verifier key, and an empty `agent` is the operator. A list in a CSV cell is JSON.
+"""
 
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(slots=True)
@@ -31,6 +36,8 @@ class Grant:
 
 @dataclass(slots=True)
 class Consent:
+    """One decision for one engram, or for none in particular. `seq` is in the log of `tenant`."""
+
     tenant: str
     seq: int
     time: str
@@ -39,10 +46,13 @@ class Consent:
     engram: str | None = None
     tenant_qnft: str | None = None
     operator: str | None = None
+    agent_qnft: str | None = None
 
 
 @dataclass(slots=True)
 class Citation:
+    """One engram cited across tenants. `direction` is `in` to the audited tenant, or `out`."""
+
     direction: str
     seq: int
     time: str
@@ -58,7 +68,10 @@ class Citation:
 
 @dataclass(slots=True)
 class Engram:
-    """`None` is what the bundles do not show. It is `shared` if other tenants may now read it."""
+    """One of the tenant's engrams, one that it was handed, or a source of either.
+
+    One of its own is `shared` if other tenants may read it at the end of the log.
+    """
 
     id: str
     tenant: str | None = None
@@ -84,6 +97,21 @@ class Engram:
     independent: bool | None = None
     operator: str | None = None
     shared: bool | None = None
+
+
+@dataclass(slots=True)
+class ForeignEngram:
+    """Whether another tenant's engram is open to this one. A `source` is cited, or leads to one.
+
+    With its owner's bundle, `standing` is as of that bundle's last entry. Without, it is
+    `once-shared` if some bundle has its owner's consent, and otherwise `unknown`.
+    """
+
+    engram: str
+    source: bool
+    standing: Literal["shared", "withdrawn", "not-shared", "erased", "once-shared", "unknown"]
+    as_of_seq: int | None = None
+    as_of_time: str | None = None
 
 
 @dataclass(slots=True)
@@ -130,7 +158,11 @@ class Policy:
 
 @dataclass(slots=True)
 class Served:
-    """The first time that an agent was handed an engram. Exposure follows from these."""
+    """The first time that an agent was handed an engram.
+
+    Exposure would grow with the square of the log, so no table lists it. An engram is exposed to
+    whatever its author was served at a lower `seq`, and is not among its parents.
+    """
 
     agent_qnft: str
     seq: int

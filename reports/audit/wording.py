@@ -1,7 +1,7 @@
 """What each statement means, for a reader who is not a programmer."""
 
-from collections.abc import Mapping
-from typing import assert_never
+from collections.abc import Mapping, Sequence
+from typing import Self, assert_never
 
 from engramgate.reports.wording import counted
 from engramgate.substrate.log import statements as s
@@ -32,6 +32,25 @@ _READS = {
 }
 
 
+class Name(str):
+    """A part of a `Phrase` that a user chose."""
+
+
+class Phrase(str):
+    """Our words with names among them. It keeps its parts, so a page can set the names apart."""
+
+    parts: tuple[str, ...]
+
+    def __new__(cls, *parts: str) -> Self:
+        phrase = super().__new__(cls, "".join(parts))
+        phrase.parts = parts
+        return phrase
+
+
+def listed(names: Sequence[str]) -> Phrase:
+    return Phrase(*[part for name in names for part in (", ", Name(name))][1:])
+
+
 def key_name(vkey: str) -> str:
     return vkey.partition("+")[0]
 
@@ -42,11 +61,11 @@ def action(leaf: s.Leaf, names: Mapping[str, str]) -> str:
         case s.Genesis():
             return "founded the tenant"
         case s.Grant(body=grant):
-            return f"granted a key and rights to {grant.name}"
+            return Phrase("granted a key and rights to ", Name(grant.name))
         case s.Rotation():
             return "changed its key"
         case s.Revocation(body=revoked):
-            return f"revoked the key of {names[revoked.agent]}"
+            return Phrase("revoked the key of ", Name(names[revoked.agent]))
         case s.Policy(body=policy):
             return f"opted the tenant {'in' if policy.opted_in else 'out'}"
         case s.Federation(body=federation):
@@ -73,7 +92,7 @@ def action(leaf: s.Leaf, names: Mapping[str, str]) -> str:
                 parts.append(f"the reasoning of {counted(len(erasure.steps), 'step')}")
             return f"erased {' and '.join(parts)}"
         case s.RoleNames(body=roles):
-            return f"recorded which roles the next entry names: {', '.join(roles.names)}"
+            return Phrase("recorded which roles the next entry names: ", listed(roles.names))
         case s.Resemblance(body=note):
             originals = counted(len(note.originals), "engram")
             return f"noted that the last write resembles {originals} of other tenants, uncited"
@@ -82,7 +101,8 @@ def action(leaf: s.Leaf, names: Mapping[str, str]) -> str:
         case s.Notice():
             return "gave notice of a citation"
         case s.Keeper(body=keeper):
-            return f"let only {names.get(keeper.agent, '(the operator)')} write the conventions"
+            who = Name(names[keeper.agent]) if keeper.agent in names else "(the operator)"
+            return Phrase("let only ", who, " write the conventions")
         case s.Retention(body=s.RetentionBody(visibility_class=which, days=None)):
             return f"ended the retention policy for {which} engrams"
         case s.Retention(body=retention):
@@ -97,7 +117,8 @@ def action(leaf: s.Leaf, names: Mapping[str, str]) -> str:
             return f"erased {counted(len(expiry.engrams), 'engram')} under a retention policy"
         case s.Reembedding(body=move):
             stage = "finished" if move.done else "began"
-            return f"{stage} moving search to the model {move.embedder}, which changes no text"
+            model = Name(move.embedder)
+            return Phrase(f"{stage} moving search to the model ", model, ", which changes no text")
         case _:
             assert_never(statement)
 

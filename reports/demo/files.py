@@ -13,9 +13,18 @@ from pathlib import Path
 from engramgate.errors import InputError
 from engramgate.reports import folder as output
 from engramgate.reports.audit.files import write_audit
+from engramgate.reports.audit.repeat import Paths, near
+from engramgate.reports.commands import command
 from engramgate.reports.demo import federation as demo_federation
 from engramgate.reports.demo import story as demo_story
-from engramgate.reports.federation_folder import AUDIT, BUNDLE, FOLDER, PEER_BUNDLE, verify_command
+from engramgate.reports.federation_folder import (
+    AUDIT,
+    BUNDLE,
+    FOLDER,
+    KEYS,
+    PEER_BUNDLE,
+    verify_command,
+)
 from engramgate.reports.pages import render
 from engramgate.substrate import HashingEmbedder, Substrate, match_citations
 from engramgate.substrate.storage.sqlite.backup import DATABASE
@@ -48,7 +57,7 @@ def write_demo(out: Path) -> Demo:
         earlier = _earlier(out)
         with tempfile.TemporaryDirectory(dir=out, prefix=".demo-") as scratch:
             draft = Path(scratch)
-            checks = _build(draft, out.resolve())
+            checks = _build(draft, out)
             kept = _retire(out, earlier)
             manifest = {"format_version": 1, "demo_files": _digests(draft)}
             output.save(out, {MANIFEST: json.dumps(manifest, indent=2) + "\n"})
@@ -60,6 +69,7 @@ def write_demo(out: Path) -> Demo:
 
 
 def _build(out: Path, final: Path) -> dict[str, bool]:
+    """Builds the demo in `out`. Its commands are for when it has been moved to `final`."""
     # Audiences this small would otherwise be scanned, and never reach Chroma.
     with Substrate(out / "store", embedder=HashingEmbedder(), exact_limit=0) as store:
         story, vkey = demo_story.play(store), store.vkey
@@ -77,12 +87,14 @@ def _build(out: Path, final: Path) -> dict[str, bool]:
         # On a copy, so that the store that is left lists no peer and no witness, and owes nothing.
         (out / _SCRATCH).mkdir()
         store.backup(out / _SCRATCH / demo_federation.HOME)
-    federation, is_matched = _federate(story, out)
+    federation, is_matched = _federate(story, out, final / FOLDER)
     verified, audits = {}, {}
     for tenant, bundle in bundles.items():
         folder = f"audits/{slugs[tenant]}"
         others = [other for other in bundles.values() if other != bundle]
-        verified[tenant] = write_audit(bundle, vkey, out / folder, others=others).ok
+        own, *theirs = (final / each.relative_to(out) for each in (bundle, *others))
+        paths = Paths(own, theirs, final / "operator.vkey")
+        verified[tenant] = write_audit(bundle, vkey, out / folder, others=others, paths=paths).ok
         audits[tenant] = f"{folder}/report.html"
     sharer, *citers = bundles.values()
     matches = [match_citations(sharer, citer, vkey) for citer in citers]
@@ -102,21 +114,36 @@ def _build(out: Path, final: Path) -> dict[str, bool]:
         verified=verified,
         federation=federation,
         abroad=demo_federation,
-        command=verify_command(Path(FOLDER)),
+        folder=near(final),
+        command=command,
+        verify_federation=verify_command(near(final) / FOLDER),
     )
-    servers = _servers(final, {slugs[tenant]: agent.name for tenant, agent in story.agents.items()})
+    seats = {slugs[tenant]: agent.name for tenant, agent in story.agents.items()}
+    servers = _servers(final.resolve(), seats)
     output.save(out, {"operator.vkey": vkey + "\n", "mcp.json": servers, "report.html": page})
     return checks
 
 
-def _federate(story: demo_story.Story, draft: Path) -> tuple[demo_federation.Federation, bool]:
+def _federate(
+    story: demo_story.Story, draft: Path, final: Path
+) -> tuple[demo_federation.Federation, bool]:
     """Plays the second part and audits it. Says too whether the two tenants' bundles match."""
     (out := draft / FOLDER).mkdir()
     federation = demo_federation.play(story, draft / _SCRATCH, out)
     output.save(out, {name: key + "\n" for name, key in federation.keys.items()})
     home, peer, witness = federation.keys.values()
     bundle, other = out / BUNDLE, out / PEER_BUNDLE
-    write_audit(bundle, home, out / AUDIT, others=[other], peer_keys=[peer], witnesses=[witness])
+    key, peer_key, witness_key = (final / name for name in KEYS.values())
+    paths = Paths(final / BUNDLE, [final / PEER_BUNDLE], key, None, [peer_key], [witness_key])
+    write_audit(
+        bundle,
+        home,
+        out / AUDIT,
+        others=[other],
+        peer_keys=[peer],
+        witnesses=[witness],
+        paths=paths,
+    )
     match = match_citations(bundle, other, home, peer_keys=[peer])
     return federation, match.ok and bool(match.matched) and not match.undecided
 

@@ -1,6 +1,9 @@
+import html
 import json
+import os
 import re
 import shlex
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -68,6 +71,20 @@ def test_the_printed_command_passes_and_fails_with_any_wrong_key_or_the_fork(pla
     for at, word in wrong.items():
         assert run(*command[:at], word, *command[at + 1 :]).exit_code == 1
     assert run("verify", fork, *command[2:6]).exit_code == 0
+
+
+@pytest.mark.long
+def test_every_command_on_the_demos_pages_works_where_the_demo_was_run(engramgate, tmp_path):
+    bare = os.environ | {"PATH": os.defpath}
+    assert engramgate("demo", "--out=-Zoë's demo", env=bare).returncode == 0
+    pages = [page.read_text(encoding="utf-8") for page in tmp_path.rglob("report.html")]
+    commands = [html.unescape(c) for p in pages for c in re.findall("<pre.*?>(.*?)</pre>", p)]
+    assert len(commands) == 7
+    for command in commands:
+        assert str(tmp_path) not in command
+        pasted = ["bash", "-c", command]
+        done = subprocess.run(pasted, cwd=tmp_path, env=bare, capture_output=True, timeout=120)
+        assert done.returncode == 0, (command, done.stderr)
 
 
 def test_the_federated_bundle_cites_is_cited_and_changes_key(played):

@@ -18,8 +18,8 @@ def audit(
         typer.Option(
             "--with",
             metavar="BUNDLE",
-            help="Check that another tenant's bundle agrees with this one. It also names the "
-            "agents that cited. It may be a peer's tenant. May be repeated.",
+            help="Check that another tenant's bundle agrees with this one. That also names the "
+            "agents that cited. The bundle may come from a peer. May be repeated.",
         ),
     ] = None,
     out: Annotated[

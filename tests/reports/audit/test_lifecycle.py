@@ -226,7 +226,7 @@ def test_an_early_expiry_verifies_and_is_pointed_out(
 
 
 def test_the_independent_verifier_accepts_every_statement(story):
-    script = Path(__file__).parents[1] / "substrate" / "independent_verifier.py"
+    script = Path(__file__).parents[2] / "substrate" / "independent_verifier.py"
     command = [sys.executable, script, story.home / "emptied", story.vkey]
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert done.stdout == f"verified {len(record(story, 'emptied')['entries'])} entries\n"

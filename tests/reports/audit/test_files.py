@@ -163,7 +163,7 @@ def test_the_record_keeps_its_format(story):
     def shape(audit):
         return {k: list(v[0]) if isinstance(v, list) else type(v) for k, v in audit.items()}
 
-    kept = json.loads((Path(__file__).parents[1] / "data" / "audit-v1.json").read_text())
+    kept = json.loads((Path(__file__).parents[2] / "data" / "audit-v1.json").read_text())
     now = record(story.home / "all")
     for name, was in shape(kept).items():  # later tables and columns come after these
         shown = shape({name: now[name]})[name]

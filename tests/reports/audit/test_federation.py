@@ -162,6 +162,16 @@ def test_a_contradiction_is_laid_to_both_operators(story):
     assert "the two operators signed" in story.audit("contradicted", "forked").reason
 
 
+def test_a_peers_source_is_shared_only_with_its_consent_to_this_operator(story):
+    def standings(name):
+        return [(e["standing"], e["source"]) for e in record(story, name)["foreign_engrams"]]
+
+    assert sorted(standings("alone")) == [("once-shared", True), ("unknown", False)]
+    assert sorted(standings("both")) == [("once-shared", True), ("shared", False), ("shared", True)]
+    [first] = [c for c in record(story, "both")["consents"] if c["agent"] == "ned"]
+    assert (first["decision"], first["operator"]) == ("wrote it as world-public", story.keys.north)
+
+
 def test_the_pages_command_repeats_the_audit(story, open_page, monkeypatch):
     page, _ = open_page(story.folder / "both/report.html")
     monkeypatch.chdir(story.folder)
