@@ -15,7 +15,7 @@ from engramgate.probes.results import Finding, GateResult, SelftestResult
 from engramgate.probes.runner.meter import Meter
 from engramgate.reports.gate import wording
 from engramgate.reports.progress import progress_bar
-from engramgate.reports.wording import counted
+from engramgate.reports.wording import counted, rounded
 
 _COLOURS = {"pass": "green", "fail": "red", "error": "red", "inconclusive": "yellow"}
 _COLOURS["waived"] = "yellow"
@@ -54,7 +54,7 @@ def show_gate(console: Console, result: GateResult, folder: str) -> None:
     for probe in result.probes:
         # Kinds overlap, so the sum of their counts would overstate the attacks made.
         counts = (probe.examples, sum(map(bool, probe.attacks.values())), len(probe.findings))
-        cells = [*(f"{count:,}" for count in counts), f"{probe.seconds:.0f} s"]
+        cells = [*(f"{count:,}" for count in counts), f"{rounded(probe.seconds)} s"]
         table.add_row(Text(probe.name), _verdict(probe.verdict), *cells)
     console.print(table)
     for reason, names in wording.reasons(result).items():

@@ -10,8 +10,9 @@ import pandas as pd
 from engramgate.reports.pages import render
 from engramgate.reports.simulation import history_wording as wording
 from engramgate.reports.simulation import study_figures, study_files, study_wording
-from engramgate.reports.simulation.figures import data_uri
+from engramgate.reports.simulation.figures import picture
 from engramgate.reports.tables import as_csv
+from engramgate.reports.wording import set_percent
 from engramgate.sims import Replay, Scenario
 from engramgate.sims.history.fit import CONFIDENCE
 from engramgate.sims.history.fitted import runnable
@@ -53,20 +54,24 @@ def _scenario(replay: Replay) -> str:
     chosen = ("format_version", "tenants", "opt_in", "share_rate")
     for key, value in msgspec.structs.asdict(runnable(replay.scenario)).items():
         if key in intervals:
-            lines.append(f"{key} = {value!r}  # {CONFIDENCE:.0%} interval: {intervals[key]}")
+            lines.append(
+                f"{key} = {value!r}  # {set_percent(CONFIDENCE)} interval: {intervals[key]}"
+            )
         elif key in chosen or value != getattr(Scenario(), key):
             lines.append(f"{key} = {json.dumps(value)}")
     return "\n".join(lines) + "\n"
 
 
 def _page(replay: Replay) -> str:
-    figures = {"patterns": study_figures.patterns_figure(replay)}
+    figures = {"patterns": picture(study_figures.patterns_figure, replay)}
     if not replay.skews.empty:
-        figures["skews"] = study_figures.skew_figure(replay.skews, replay.scenario.topic_skew)
+        figures["skews"] = picture(
+            study_figures.skew_figure, replay.skews, replay.scenario.topic_skew
+        )
     return render(
         "simulation/history.html",
         result=replay,
-        figures={name: data_uri(figure) for name, figure in figures.items()},
+        figures=figures,
         say=study_wording,
         tell=wording,
         confidence=CONFIDENCE,

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from engramgate.reports.simulation import study_wording as study
-from engramgate.reports.wording import counted
+from engramgate.reports.wording import counted, percent, rounded, set_percent, three_digits
 from engramgate.sims import Replay
 from engramgate.sims.history import fit
 from engramgate.sims.history.check import MIN_RUNS
@@ -52,7 +52,7 @@ def projected(replay: Replay) -> str:
         return ""
     return (
         "That assumes that new tenants go on writing what recent ones did, a past incident "
-        f'included. The pattern is around "{quoted(text)}".'
+        f'included. The pattern is of texts like "{quoted(text)}".'
     )
 
 
@@ -68,11 +68,10 @@ def corroborated(replay: Replay) -> str:
     found = study.estimate(replay, "corroborated.first")
     shared = f"shared by {replay.scenario.witnesses} tenants"
     if found["median"] is None:
-        return f"No topic is {shared}, even once you have {replay.scenario.tenants:,}."
+        return f"No topic is {shared}, even once there are {replay.scenario.tenants:,} in all."
     return (
-        f"A topic is first {shared} once you have {found['median']:,g}, around "
-        f"{_date(replay, found)}{' (projected)' * _is_projected(replay, found)}. That is "
-        "corroboration, which also happens with nothing new to find."
+        f"A topic is first {shared} when there are {rounded(found['median'])} in all, around "
+        f"{_date(replay, found)}{' (projected)' * _is_projected(replay, found)}."
     )
 
 
@@ -85,12 +84,12 @@ def opt_in(replay: Replay) -> str:
         return ""
     if enough:
         return (
-            f"The lowest opt-in tried that gives a significant pattern by today is "
-            f"{enough[0]['opt_in']:.0%}, at {enough[0]['median']:,g} tenants."
+            f"An opt-in of {set_percent(enough[0]['opt_in'])} is the lowest tried that gives a "
+            f"significant pattern by today. It comes at {rounded(enough[0]['median'])} tenants."
         )
     none = (
-        f"While sharers publish {replay.scenario.share_rate * 100:g}% of their texts, no opt-in "
-        f"tried, up to {rows[-1]['opt_in']:.0%}, gives a significant pattern by today."
+        f"While sharers publish {set_percent(replay.scenario.share_rate)} of their texts, no "
+        f"opt-in up to {set_percent(rows[-1]['opt_in'])} gives a significant pattern by today."
     )
     if everything:
         first = min(everything, key=lambda each: each.surfaced_at_tenants)
@@ -110,17 +109,15 @@ def gain(replay: Replay) -> str:
     own, alone, shared = match_rows(replay)[:3][-1]
     return (
         f"Today a newcomer with {own} texts of its own finds a close match for {alone} of its next "
-        f"texts, and for {shared} with the public memory. Without labels it cannot be measured "
-        "whether those matches are right, so there is no accuracy, no lift and no break-even "
-        "share of answers that must carry over. Add a column `label`, with each text's topic, to "
-        "get them."
+        f"texts, and for {shared} with the public memory. Whether those matches are right "
+        "cannot be measured without a column `label` that gives each text's topic."
     )
 
 
 def match_rows(replay: Replay) -> list[tuple[str, str, str]]:
     today = replay.matches[replay.matches["tenants"] == len(replay.history.names)]
     return [
-        (f"{row['own_engrams']:,}", f"{row['own_matched']:.0%}", f"{row['shared_matched']:.0%}")
+        (f"{row['own_engrams']:,}", percent(row["own_matched"]), percent(row["shared_matched"]))
         for row in records(today.groupby("own_engrams", as_index=False).mean())
     ]
 
@@ -164,7 +161,7 @@ def cautions(replay: Replay) -> list[str]:
         lines.append(f"Nothing is projected: no tenant has arrived since {last_arrival}.")
     elif replay.check.empty:
         lines.append(
-            f"The projection is unchecked: that takes {MIN_RUNS} replications, and a first half "
+            f"The projection is unchecked: that takes {MIN_RUNS} runs, and a first half "
             f"with {fit.MIN_TENANTS} tenants, {fit.MIN_TEXTS} texts and steady arrivals."
         )
     elif missed := int((~replay.check["within"]).sum()):
@@ -190,7 +187,7 @@ def cautions(replay: Replay) -> list[str]:
     if history.ignored_labels:
         lines.append(
             f"The labels were not used: that takes 2 to {MAX_LABELS:,} different ones, on "
-            f"{LABELLED_SHARE:.0%} of the texts."
+            f"{set_percent(LABELLED_SHARE)} of the texts."
         )
     if history.skipped:
         lines.append(f"Skipped for lack of text: {counted(history.skipped, 'row')}.")
@@ -204,26 +201,22 @@ def opt_in_rows(replay: Replay) -> list[tuple[str, str, str, str, str]]:
     rows = []
     for row in records(replay.opt_ins):
         if row["threshold"] == "significant.first":
-            found = row["median"] is not None
-            rows.append(
-                (
-                    f"{row['opt_in'] * 100:g}%",
-                    f"{row['median']:,g}" if found else f"none by {row['horizon']:,}",
-                    (study.interval(row, row["runs"], row["horizon"]) or "none") * found,
-                    row["date"] + " (projected)" * _is_projected(replay, row) if found else "",
-                    f"{row['runs'] - row['censored_runs']} of {row['runs']}",
-                )
-            )
+            tenants, date = f"over {row['horizon']:,}", "not reached"
+            if row["median"] is not None:
+                tenants = rounded(row["median"])
+                date = row["date"] + " (projected)" * _is_projected(replay, row)
+            span = study.interval(row, row["runs"], row["horizon"]) or study.NO_INTERVAL
+            runs = f"{row['runs'] - row['censored_runs']} of {row['runs']}"
+            rows.append((set_percent(row["opt_in"]), tenants, span, date, runs))
     return rows
 
 
 def pace(replay: Replay) -> str:
     assert replay.fit
-    days = counted(round(replay.scenario.active_days), "day")
+    days = study.days(replay.scenario.active_days)
     if replay.fit.lasting:
         return f"Your tenants are not seen to stop writing, so each is taken to go on for {days}."
-    within_a_day = replay.scenario.active_days < 1
-    return f"A tenant writes for {'less than a day' if within_a_day else f'about {days}'}."
+    return f"A tenant writes for {days}."
 
 
 def left_out(replay: Replay) -> str:
@@ -238,8 +231,8 @@ def estimate_rows(replay: Replay) -> list[tuple[str, str, str, str]]:
         (
             ESTIMATES[key],
             key,
-            _figure(value) if value < 1e6 else "no difference seen",
-            f"{_figure(low)} " + ("or more" if high is None else f"to {_figure(high)}"),
+            three_digits(value) if value < 1e6 else "no difference seen",
+            f"{three_digits(low)} " + ("or more" if high is None else f"to {three_digits(high)}"),
         )
         for key, (value, low, high) in estimates.items()
     ]
@@ -249,7 +242,11 @@ def check_rows(replay: Replay) -> list[tuple[str, str, str, str]]:
     def shown(row: Mapping[str, Any], column: str) -> str:
         if row["measure"] == "day":
             return replay.history.date(row[column])
-        return f"{row[column]:.0%}" if row["measure"] == "any_significant" else _figure(row[column])
+        return (
+            percent(row[column])
+            if row["measure"] == "any_significant"
+            else three_digits(row[column])
+        )
 
     return [
         (
@@ -260,10 +257,6 @@ def check_rows(replay: Replay) -> list[tuple[str, str, str, str]]:
         )
         for row in records(replay.check)
     ]
-
-
-def _figure(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
 def _is_projected(replay: Replay, found: Mapping[str, Any]) -> bool:

@@ -8,10 +8,11 @@ import msgspec
 import pandas as pd
 
 from engramgate.reports import folder as output
+from engramgate.reports.commands import command
 from engramgate.reports.pages import render
 from engramgate.reports.simulation import study_figures
 from engramgate.reports.simulation import study_wording as wording
-from engramgate.reports.simulation.figures import data_uri
+from engramgate.reports.simulation.figures import picture
 from engramgate.reports.simulation.sweep_figures import threshold_map
 from engramgate.reports.tables import as_csv
 from engramgate.sims import Study
@@ -48,21 +49,22 @@ def remove_study(folder: Path) -> None:
 
 def _page(study: Study, grid: pd.DataFrame, skews: pd.DataFrame) -> str:
     figures = {
-        "patterns": study_figures.patterns_figure(study),
-        "spread": study_figures.spread_figure(study),
+        "patterns": picture(study_figures.patterns_figure, study),
+        "spread": picture(study_figures.spread_figure, study),
     }
     if not study.lift.empty:
-        figures["lift"] = study_figures.lift_figure(study)
+        figures["lift"] = picture(study_figures.lift_figure, study)
     if not study.architectures.empty:
-        figures["architectures"] = study_figures.architectures_figure(study)
+        figures["architectures"] = picture(study_figures.architectures_figure, study)
     if not grid.empty:
-        figures["map"] = threshold_map(grid)
+        figures["map"] = picture(threshold_map, grid)
     if not skews.empty:
-        figures["skews"] = study_figures.skew_figure(skews, study.scenario.topic_skew)
+        figures["skews"] = picture(study_figures.skew_figure, skews, study.scenario.topic_skew)
     return render(
         "simulation/study.html",
         result=study,
-        figures={name: data_uri(figure) for name, figure in figures.items()},
+        figures=figures,
+        command=command,
         say=wording,
         skews=skews,
         map_replications=replications_per_cell(study),

@@ -17,8 +17,8 @@ _PATTERNS = 5
 
 
 def show_study(console: Console, study: Study, folder: str) -> None:
-    _open(console, wording.answer(study), [wording.pays(study)])
-    table = _table("Tenants until", numbers=("Median", "95% interval", "Runs"))
+    _open(console, wording.answer(study), [wording.wait(study), wording.pays(study)])
+    table = _table("Tenants until", numbers=("Median", "95% interval", "Runs that got there"))
     for row in wording.threshold_rows(study):
         table.add_row(*row)
     console.print(table)
@@ -41,7 +41,12 @@ def show_replay(console: Console, replay: Replay, folder: str) -> None:
         console.print(f"and {more} more in the report")
     console.print(end="\n" * bool(replay.patterns))
     _lines(console, [tell.source(replay), tell.reference(replay), *tell.cautions(replay)])
-    _lines(console, [f"Scenario: {folder}/{SCENARIO}"] if replay.fit else [])
+    _lines(
+        console,
+        [f"The scenario that fits your history, for --scenario: {folder}/{SCENARIO}"]
+        if replay.fit
+        else [],
+    )
     _close(console, replay, folder)
 
 
@@ -57,7 +62,8 @@ def _lines(console: Console, lines: Iterable[str]) -> None:
 
 def _close(console: Console, result: wording.Result, folder: str) -> None:
     _lines(
-        console, ["These figures come from the light store; one run was repeated on the real one."]
+        console,
+        ["The runs used a light store, for speed. One was repeated on the reference memory."],
     )
     console.print(_judged(result.substrate.is_sound, wording.substrate(result)), soft_wrap=True)
     _lines(console, [f"Report: {folder}/report.html"])

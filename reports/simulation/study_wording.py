@@ -1,11 +1,12 @@
 """The sentences that a simulation's page and terminal summary share."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
-from engramgate.reports.wording import counted
+from engramgate.reports.wording import counted, percent, rounded, set_percent, three_digits
 from engramgate.sims import Replay, Scenario, Study
 from engramgate.sims.replications import passage
 from engramgate.sims.usefulness.lift import break_even
@@ -17,6 +18,7 @@ THRESHOLDS = {
 }
 _FEW_REPLICATIONS = 50
 _USUAL_TENANTS = 100
+NO_INTERVAL = "too few runs"
 
 Result = Study | Replay
 
@@ -34,10 +36,22 @@ def answer(study: Study) -> str:
         )
     return (
         f"{given}, the first significant pattern surfaces at a median of "
-        f"{tenants(found, study.replications, study.scenario.tenants)}. At "
-        f"{study.scenario.arrival_rate:g} new a day, that is after about "
-        f"{counted(round(found['day']), 'day')}."
+        f"{tenants(found, study.replications, study.scenario.tenants)}."
     )
+
+
+def wait(study: Study) -> str:
+    found, rate = estimate(study, "significant.first"), study.scenario.arrival_rate
+    if found["median"] is None:
+        return ""
+    arriving = f"{rate:g} new {'tenant' if rate == 1 else 'tenants'} a day"
+    return f"With {arriving}, that is after {days(found['day'])}."
+
+
+def days(number: float) -> str:
+    if number < 1:
+        return "less than a day"
+    return "about a day" if rounded(number) == "1" else f"about {rounded(number)} days"
 
 
 def against_100(study: Study) -> str:
@@ -45,8 +59,7 @@ def against_100(study: Study) -> str:
         return "This network stops short of 100 tenants."
     return (
         f"By 100 tenants, {reached(study, 'significant.first', 100)} runs had a significant "
-        f"pattern, and {reached(study, 'corroborated.first', 100)} had a corroborated topic, "
-        "which is a description and not a test."
+        f"pattern, and {reached(study, 'corroborated.first', 100)} had a corroborated topic."
     )
 
 
@@ -74,7 +87,7 @@ def cautions(study: Study) -> list[str]:
     elif scenario.tenancy == "mixed" and not scenario.topic_skew and not scenario.planted_share:
         lines.append("With no topic skew there is nothing to find, so any alarm is a false one.")
     if study.replications < _FEW_REPLICATIONS:
-        lines.append(f"This is a rough answer, from {counted(study.replications, 'replication')}.")
+        lines.append(f"This is a rough answer, from {counted(study.replications, 'run')}.")
     return lines
 
 
@@ -83,9 +96,9 @@ def threshold_rows(result: Result) -> list[tuple[str, str, str, str]]:
     rows = []
     for name, words in THRESHOLDS.items():
         found = estimate(result, name)
-        median = "not reached" if found["median"] is None else f"{found['median']:,g}"
+        median = "not reached" if found["median"] is None else rounded(found["median"])
         span = interval(found, result.replications, result.scenario.tenants)
-        rows.append((words, median, span or "none", reached(result, name)))
+        rows.append((words, median, span or NO_INTERVAL, reached(result, name)))
     return rows
 
 
@@ -106,9 +119,9 @@ def break_even_rows(result: Result) -> list[tuple[str, str, str, str, str]]:
         (
             f"{row['own_engrams']:,}",
             _share(row["carry_over"]),
-            "none" if row["low"] is None else f"{_share(row['low'])} to {_share(row['high'])}",
-            f"{points[row['own_engrams'], 1.0]:+.1f}",
-            f"{points[row['own_engrams'], 0.0]:+.1f}",
+            _shares(row, result.replications),
+            rounded(points[row["own_engrams"], 1.0], 1, signed=True),
+            rounded(points[row["own_engrams"], 0.0], 1, signed=True),
         )
         for row in break_even(lift)
     ]
@@ -126,16 +139,25 @@ def pays(result: Result) -> str:
             f"{at}, sharing does not pay a newcomer with {rows[0][0]} engrams of its own or more."
         )
     (own, share, *_), *others = paying
-    cases = [f"{share} if it has {own} engrams of its own", *(f"{r[1]} if {r[0]}" for r in others)]
+    cases = [
+        f"{share} if it has {own} engrams of its own",
+        *(f"{r[1]} if it has {r[0]}" for r in others),
+    ]
     never = f" With {' or '.join(row[0] for row in losing)}, no share is enough." if losing else ""
     return (
-        f"{at}, sharing pays a newcomer once this share of other tenants' answers is right for "
-        f"it too: {', '.join(cases)}.{never}"
+        f"{at}, sharing pays a newcomer if enough of other tenants' answers are right for it too. "
+        f"That takes {', '.join(cases)}.{never}"
     )
 
 
 def _share(share: float | None) -> str:
-    return "never" if share is None else f"{share:.0%}"
+    return "never" if share is None else percent(share)
+
+
+def _shares(row: Mapping[str, Any], runs: int) -> str:
+    if row["low"] is None:
+        return NO_INTERVAL if runs < 2 else "never"
+    return f"{_share(row['low'])} to {_share(row['high'])}"
 
 
 def substrate(result: Result) -> str:
@@ -143,14 +165,20 @@ def substrate(result: Result) -> str:
     logs = "its logs verify" if run.verified else "its logs do not verify"
     leaks = counted(run.leaks, "leak") if run.leaks else "no leak"
     return (
-        f"{'Passed' if run.is_sound else 'Failed'}: the real substrate had {leaks} in "
+        f"{'Passed' if run.is_sound else 'Failed'}: the reference memory had {leaks} in "
         f"{counted(run.searches, 'search', 'searches')}, made "
         f"{counted(run.citations, 'citation')}, and {logs}."
     )
 
 
+def setting(value: object) -> str:
+    """A scenario's value. An estimate has more digits than it deserves."""
+    return three_digits(value) if isinstance(value, float) else json.dumps(value).strip('"')
+
+
 def sharing(scenario: Scenario) -> str:
-    return f"{scenario.opt_in * 100:g}% of tenants opt in and share {scenario.share_rate * 100:g}%"
+    shared = set_percent(scenario.share_rate)
+    return f"{set_percent(scenario.opt_in)} of tenants opt in and share {shared}"
 
 
 def assumptions(study: Study) -> str:
@@ -170,14 +198,14 @@ def estimate(result: Result, name: str) -> Mapping[str, Any]:
 def tenants(found: Mapping[str, Any], runs: int, horizon: int) -> str:
     span = interval(found, runs, horizon)
     doubt = "too few runs for an interval" if span is None else f"95% interval {span}"
-    return f"{found['median']:,g} tenants ({doubt})"
+    return f"{rounded(found['median'])} tenants ({doubt})"
 
 
 def interval(found: Mapping[str, Any], runs: int, horizon: int) -> str | None:
     if 0.5**runs > 0.025:  # even the least and greatest run would not cover 95%
         return None
     low, high = (
-        f"beyond {horizon:,}" if found[end] is None else f"{found[end]:,g}"
+        f"beyond {horizon:,}" if found[end] is None else rounded(found[end])
         for end in ("low", "high")
     )
     return low if found["low"] is None else f"{low} to {high}"

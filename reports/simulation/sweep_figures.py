@@ -1,4 +1,7 @@
-"""A sweep's figures. Each takes one of its tables and returns a matplotlib figure."""
+"""A sweep's figures. Each makes a table into a matplotlib `Figure`, for a phone if `narrow`."""
+
+import math
+import textwrap
 
 import numpy as np
 import pandas as pd
@@ -19,34 +22,45 @@ from engramgate.reports.simulation.figures import (
     SKY,
     drawing,
 )
-from engramgate.reports.simulation.sweep_wording import FACTOR_NAMES, THRESHOLD_NAMES, percent
+from engramgate.reports.simulation.sweep_wording import FACTOR_NAMES, THRESHOLD_NAMES
+from engramgate.reports.wording import rounded, set_percent
+from engramgate.sims.sweep.sensitivity import FEWEST_SAMPLES
 
 __all__ = ["opt_in_curves", "sensitivity_bars", "threshold_map"]
 
 _COLOURS = colormaps["YlGnBu"].reversed().with_extremes(bad=RULE)
 
 
-def threshold_map(table: pd.DataFrame, *, threshold: str = "significant.first") -> Figure:
+def threshold_map(
+    table: pd.DataFrame, *, threshold: str = "significant.first", narrow: bool = False
+) -> Figure:
     """Opt-in against sharing, with a panel for each topic skew and arrival rate in the table."""
     cells = _rows(table, threshold)
-    skews, rates = (sorted(set(cells[name])) for name in ("topic_skew", "arrival_rate"))
-    # With one arrival rate, the skews go side by side.
-    shape = (len(skews), len(rates)) if len(rates) > 1 else (1, len(skews))
-    width = max(8.4, 0.6 * cells["opt_in"].nunique() * shape[1] + 1)
-    height = (0.5 * cells["share_rate"].nunique() + 0.4) * shape[0] + 1.1
+    skews, rates, opt_ins = (
+        sorted(set(cells[n])) for n in ("topic_skew", "arrival_rate", "opt_in")
+    )
     horizon = int(cells["horizon"].max())
+    # Cells keep their size: panels that do not fit go on the next row, and a long one is split.
+    fitting = (4 if narrow else 11) if horizon < 1000 else (3 if narrow else 8)
+    parts = np.array_split(opt_ins, math.ceil(len(opt_ins) / fitting))
+    panels = [
+        (skew, rate, panel[panel["opt_in"].isin(part)])
+        for (skew, rate), panel in cells.groupby(["topic_skew", "arrival_rate"])
+        for part in parts
+    ]
+    columns = min(fitting // len(parts[0]), len(rates) if len(rates) > 1 else len(skews), 4)
+    columns = 1 if narrow else columns
+    rows = math.ceil(len(panels) / columns)
     scale = LogNorm(min([horizon / 2, *cells["median"].dropna()]), horizon)
-    with drawing(width, height) as figure:
-        panels = figure.subplots(*shape, squeeze=False, sharex=True, sharey=True)
-        groups = cells.groupby(["topic_skew", "arrival_rate"])
-        for axes, ((skew, rate), panel) in zip(panels.flat, groups, strict=False):
+    with drawing((0.5 * cells["share_rate"].nunique() + 0.6) * rows + 1, narrow=narrow) as figure:
+        for number, (skew, rate, panel) in enumerate(panels, 1):
+            axes = figure.add_subplot(rows, columns, number)
             _draw_panel(axes, panel, scale)
-            parts = [f"skew {skew:g}"] * (len(skews) > 1)
-            parts += [f"{rate:g} arriving a day"] * (len(rates) > 1)
-            axes.set_title(", ".join(parts), fontsize=9, fontweight="normal")
+            names = [f"skew {skew:g}"] * (len(skews) > 1)
+            names += [f"{rate:g} arriving a day"] * (len(rates) > 1)
+            axes.set_title(", ".join(names), fontsize=9, fontweight="normal")
         title = f"Tenants until {THRESHOLD_NAMES[threshold]}: median"
-        title += " and 95% interval" if cells["low"].notna().any() else ""
-        figure.suptitle(title, x=0.01, ha="left", fontsize=10.5, fontweight="bold")
+        _title(figure, title + " and 95% interval" * bool(cells["low"].notna().any()), narrow)
         figure.supxlabel("Tenants that opt in", fontsize=10)
         figure.supylabel("Writes shared", fontsize=10)
     return figure
@@ -58,7 +72,7 @@ def _draw_panel(axes: Axes, panel: pd.DataFrame, scale: LogNorm) -> None:
     for cell in panel.to_dict("records"):
         x, y = opt_ins.index(cell["opt_in"]), shares.index(cell["share_rate"])
         median, low, high = (
-            f">{cell['horizon']}" if pd.isna(cell[key]) else f"{cell[key]:.0f}"
+            f">{cell['horizon']:,}" if pd.isna(cell[key]) else rounded(cell[key])
             for key in ("median", "low", "high")
         )
         reached = not pd.isna(cell["median"])
@@ -67,25 +81,29 @@ def _draw_panel(axes: Axes, panel: pd.DataFrame, scale: LogNorm) -> None:
         axes.text(x, y + 0.12, median, ha="center", va="center", color=colour, weight="bold")
         if not pd.isna(cell["low"]):
             span = f"≥{low}" if pd.isna(cell["high"]) else f"{low}\N{EN DASH}{high}"
-            axes.text(x, y - 0.24, span, ha="center", va="center", color=colour, size=7.5)
+            axes.text(x, y - 0.24, span, ha="center", va="center", color=colour, size=8)
     edges = np.arange(len(opt_ins) + 1) - 0.5, np.arange(len(shares) + 1) - 0.5
     axes.pcolormesh(*edges, medians, cmap=_COLOURS, norm=scale, edgecolors="white", linewidth=1)
-    axes.set_xticks(range(len(opt_ins)), map(percent, opt_ins))
-    axes.set_yticks(range(len(shares)), map(percent, shares))
+    axes.set_xticks(range(len(opt_ins)), map(set_percent, opt_ins))
+    axes.set_yticks(range(len(shares)), map(set_percent, shares))
     axes.tick_params(length=0, labelsize=9)
     axes.grid(False)
     axes.spines[:].set_visible(False)
 
 
-def sensitivity_bars(table: pd.DataFrame, *, threshold: str = "significant.first") -> Figure:
-    """Each factor's total Sobol index, with its 95% interval."""
+def sensitivity_bars(
+    table: pd.DataFrame, *, threshold: str = "significant.first", narrow: bool = False
+) -> Figure:
+    """Each factor's total Sobol index, with its 95% interval as far as that lies in 0 to 1."""
     rows = _rows(table, threshold).dropna(subset="total")[::-1]
-    with drawing(height=1.1 + 0.38 * max(len(rows), 2)) as figure:
+    total, margin = rows["total"].clip(0, 1), rows["total_margin"]  # a saved table may stray
+    is_small = "samples" in rows and (rows["samples"] < FEWEST_SAMPLES).any()
+    with drawing(1.1 + 0.4 * narrow + 0.38 * max(len(rows), 2), narrow=narrow) as figure:
         axes = figure.subplots()
         axes.barh(
             [FACTOR_NAMES[factor] for factor in rows["factor"]],
-            rows["total"],
-            xerr=rows["total_margin"],
+            total,
+            xerr=[np.minimum(margin, total), np.minimum(margin, 1 - total)],
             color=[RULE if factor == "chance" else SKY for factor in rows["factor"]],
             error_kw={"ecolor": INK, "elinewidth": 1.2, "capsize": 3},
             height=0.65,
@@ -93,16 +111,17 @@ def sensitivity_bars(table: pd.DataFrame, *, threshold: str = "significant.first
         if rows.empty:
             axes.text(0.5, 0.5, "No ranking", ha="center", transform=axes.transAxes)
             axes.set_yticks([])
-        axes.set_xlim(left=0)
+        axes.set(xlim=(0, 1), xlabel="Share of the variation")
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
         axes.grid(False, axis="y")
-        axes.set_title(f"What decides the wait for {THRESHOLD_NAMES[threshold]}")
-        axes.set_xlabel("Total Sobol index: share of the variance that the factor has a part in")
+        title = f"What decides the wait for {THRESHOLD_NAMES[threshold]}"
+        _title(figure, title + " (too few samples to rank)" * bool(is_small), narrow)
     return figure
 
 
-def opt_in_curves(table: pd.DataFrame, *, by: int) -> Figure:
+def opt_in_curves(table: pd.DataFrame, *, by: int, narrow: bool = False) -> Figure:
     """The chance of each threshold by `by` tenants against opt-in, from `Sweep.reach`."""
-    with drawing() as figure:
+    with drawing(4.2 if narrow else 3.8, narrow=narrow) as figure:
         axes = figure.subplots()
         lines = zip(THRESHOLD_NAMES.items(), (BLUE, ORANGE, GREEN), "os^", strict=True)
         for (threshold, name), colour, marker in lines:
@@ -116,9 +135,14 @@ def opt_in_curves(table: pd.DataFrame, *, by: int) -> Figure:
         axes.set(xlabel="Tenants that opt in", ylabel="Networks that got there")
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
-        axes.set_title(f"The chance of patterns by {by:,} tenants")
-        figure.legend(loc="outside lower center", ncols=3)
+        _title(figure, f"The chance of patterns by {by:,} tenants", narrow)
+        figure.legend(loc="outside lower center", ncols=1 if narrow else 3)
     return figure
+
+
+def _title(figure: Figure, title: str, narrow: bool) -> None:
+    lines = textwrap.fill(title, 38 if narrow else 90)
+    figure.suptitle(lines, x=0.01, ha="left", fontsize=10.5, fontweight="bold")
 
 
 def _rows(table: pd.DataFrame, threshold: str) -> pd.DataFrame:

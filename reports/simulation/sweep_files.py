@@ -4,9 +4,10 @@ import json
 from pathlib import Path
 
 from engramgate.reports import folder
+from engramgate.reports.commands import command
 from engramgate.reports.pages import render
-from engramgate.reports.simulation import sweep_figures, sweep_wording
-from engramgate.reports.simulation.figures import data_uri
+from engramgate.reports.simulation import study_wording, sweep_figures, sweep_wording
+from engramgate.reports.simulation.figures import picture
 from engramgate.reports.tables import as_csv
 from engramgate.sims.sweep import Sweep
 
@@ -28,11 +29,13 @@ def _page(result: Sweep) -> str:
     return render(
         "simulation/sweep.html",
         sweep=result.summary(),
+        command=command,
+        setting=study_wording.setting,
         say=sweep_wording,
         maps={
-            name: data_uri(sweep_figures.threshold_map(result.map, threshold=name))
+            name: picture(sweep_figures.threshold_map, result.map, threshold=name)
             for name in sweep_wording.THRESHOLD_NAMES
         },
-        curves=data_uri(sweep_figures.opt_in_curves(result.reach, by=result.by)),
-        bars=data_uri(sweep_figures.sensitivity_bars(result.sensitivity)),
+        curves=picture(sweep_figures.opt_in_curves, result.reach, by=result.by),
+        bars=picture(sweep_figures.sensitivity_bars, result.sensitivity),
     )

@@ -15,6 +15,8 @@ from engramgate.sims.sweep.runs import Point
 
 CHANCE = "chance"
 MOST_CENSORED = 0.5
+# With fewer, the bootstrap has too little to draw from, and its intervals are too narrow.
+FEWEST_SAMPLES = 16
 _REPLICATIONS = 2**30
 
 
@@ -47,10 +49,16 @@ def _unit_design(factors: list[str], samples: int, seed: int) -> NDArray[np.floa
 
 
 def sensitivity_table(runs: pd.DataFrame, levels: Levels, seed: int) -> pd.DataFrame:
-    """`runs` are those of `sobol_points`, in order. A misleading index is left missing."""
+    """`runs` are those of `sobol_points`, in order. A misleading index is left missing.
+
+    An index is a share, but its estimate can stray outside 0 to 1. It is then put at the nearer
+    end and keeps its margin, so its interval still holds every share that it held before.
+    """
     tables = [
         _indices(group, _varied(levels), seed).assign(
-            threshold=str(threshold), censored_share=group["censored"].mean()
+            threshold=str(threshold),
+            censored_share=group["censored"].mean(),
+            samples=len(group) // (len(_varied(levels)) + 3),
         )
         for threshold, group in runs.groupby("threshold", sort=False)
     ]
@@ -71,7 +79,8 @@ def _indices(runs: pd.DataFrame, factors: list[str], seed: int) -> pd.DataFrame:
         _problem(factors), capped, calc_second_order=False, num_resamples=1000, seed=seed + 1
     )
     table = table.assign(**{ours: found[theirs] for ours, theirs in columns.items()})
-    return table.sort_values("total", ascending=False, kind="stable")
+    table = table.sort_values("total", ascending=False, kind="stable")
+    return table.assign(**{name: table[name].clip(0, 1) for name in columns})
 
 
 def _varied(levels: Levels) -> list[str]:

@@ -30,7 +30,7 @@ def with_passages(study, tenants):
 
 
 @pytest.mark.long
-def test_the_files_the_page_and_the_terminal_agree(engramgate, tmp_path, open_page):
+def test_the_files_the_page_and_the_terminal_agree(engramgate, tmp_path, open_page, illegible):
     (tmp_path / "s.toml").write_text("tenants = 100\nwrites_per_tenant = 8\nshare_rate = 1.0")
     run = engramgate("simulate", "--scenario", "s.toml", "--replications", 6, "--workers", 1)
     assert run.returncode == 0, run.stderr
@@ -42,7 +42,7 @@ def test_the_files_the_page_and_the_terminal_agree(engramgate, tmp_path, open_pa
     assert (100, 10) in {(row["tenants"], row["own_engrams"]) for row in summary["lift"]}
     assert len(pd.read_csv(out / "curves.csv")) == 600
 
-    page, requests = open_page(out / "report.html", width=360)
+    page, requests = open_page(out / "report.html", width=390)
     answer = page.inner_text("h1")
     assert f"median of {first['median']} tenants (95% interval {first['low']} to" in answer
     assert "synthetic" in answer
@@ -59,7 +59,7 @@ def test_the_files_the_page_and_the_terminal_agree(engramgate, tmp_path, open_pa
     assert f"{share:.0%} if it has 3 engrams" in page.inner_text(".verdict")
     assert set(pd.read_csv(out / "map.csv").runs) == {1}
     assert "1 replication a cell" in page.inner_text("#map")
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert illegible(page) == []
     assert requests == []
 
 

@@ -30,7 +30,7 @@ def simulate(tmp_path, monkeypatch):
 
 @pytest.mark.long
 @pytest.mark.parametrize("labelled", [False, True])
-def test_the_report_opens_with_the_decision(simulate, tmp_path, open_page, labelled):
+def test_the_report_opens_with_the_decision(simulate, tmp_path, open_page, illegible, labelled):
     rows = sims.draw_history(sims.Scenario(tenants=80, writes_per_tenant=12, size_spread=0.5))
     reports = rows.drop_duplicates("tenant")[50:].assign(text=OUTAGE, label="outage")
     rows = pd.concat([rows, reports]).replace({"tenant": {"tenant 70": NAME}})
@@ -62,7 +62,7 @@ def test_the_report_opens_with_the_decision(simulate, tmp_path, open_page, label
     assert (
         page.locator("#check tbody tr").count() == page.locator("#estimates tbody tr").count() == 5
     )
-    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert illegible(page) == []
     assert (page.locator("script").count(), requests) == (0, [])
     assert not (tmp_path / "out" / "map.csv").exists()
     assert sims.load_scenario("out/fitted.toml") == sims.Scenario(**summary["scenario"])

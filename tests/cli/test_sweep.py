@@ -17,7 +17,7 @@ KEPT = json.loads((Path(__file__).parents[1] / "data" / "sweep-v1.json").read_te
 pytestmark = pytest.mark.long
 
 
-def test_a_killed_sweep_resumes_to_the_same_files(engramgate, tmp_path, open_page):
+def test_a_killed_sweep_resumes_to_the_same_files(engramgate, tmp_path, open_page, illegible):
     (tmp_path / "s.toml").write_text(SCENARIO)
     whole, out = tmp_path / "whole", tmp_path / "out"
     assert engramgate(*SMALL, "--out", whole).returncode == 0
@@ -43,13 +43,16 @@ def test_a_killed_sweep_resumes_to_the_same_files(engramgate, tmp_path, open_pag
     assert runs["censored"].any()
     assert runs["censored"].equals(runs["tenants"].isna())
 
-    page, requests = open_page(out / "report.html", width=380)
+    page, requests = open_page(out / "report.html", width=390)
     assert page.inner_text("h1") == done.stdout.splitlines()[0]
     assert "Arrival rate cannot matter" in page.inner_text(".note")
     assert "synthetic" in page.inner_text(".answer")
     assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") >= 4
-    assert page.evaluate("document.documentElement.scrollWidth") <= 380
+    assert illegible(page) == []
     assert not requests
+    assert "4 samples are too few" in page.inner_text("main")
+    shares = pd.read_csv(out / "sensitivity.csv")[["first", "total"]].dropna()
+    assert len(shares) and shares.equals(shares.clip(0, 1))
 
 
 @pytest.mark.parametrize(("vary", "cause"), [("opt_in", "the form"), ("opt_in=30", "opt_in")])
@@ -64,7 +67,7 @@ def test_bad_input_keeps_the_earlier_answer(engramgate, tmp_path, vary, cause):
 
 @pytest.mark.parametrize(
     ("second", "words"),
-    [(0.1, "opt-in moves the threshold most"), (0.4, "overlaps that of sharing")],
+    [(0.1, "opt-in matters most"), (0.4, "overlaps that of sharing")],
 )
 def test_a_leader_is_named_only_when_it_stands_apart(second, words):
     rows = [

@@ -14,7 +14,7 @@ def test_a_label_is_never_mathtext_and_no_setting_is_left_changed():
     with drawing() as figure:
         figure.subplots().barh(["plain", label], [1, 2])
         figure.suptitle(label)
-    assert data_uri(figure).startswith("data:image/png;base64,iVBOR")
+    assert data_uri(figure).startswith("data:image/svg+xml;base64,")
     figure.savefig(io.BytesIO())
     assert matplotlib.rcParams.copy() == before
 

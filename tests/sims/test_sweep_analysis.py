@@ -12,7 +12,7 @@ from engramgate.sims.sweep.sensitivity import sensitivity_table, sobol_points
 LEVELS = {"opt_in": (0.1, 1.0), "share_rate": (0.03, 0.3), "topic_skew": (0.5, 1.5)}
 
 
-def ranked(law, seed=0):
+def ranked(law, seed=0, samples=512):
     """Indices where a run's threshold is `law(scenario, noise)`, censored past 300."""
 
     def found(scenario, replication):
@@ -23,7 +23,7 @@ def ranked(law, seed=0):
     def compute(batches):
         return ({name: found(*point) for name, point in batch.items()} for batch in batches)
 
-    points = sobol_points(Scenario(tenants=300), LEVELS, 512, seed)
+    points = sobol_points(Scenario(tenants=300), LEVELS, samples, seed)
     runs = Runner(compute, "", None, None).run("sensitivity", points)
     table = sensitivity_table(runs, LEVELS, seed)
     return table[table["threshold"] == "significant.first"].set_index("factor")
@@ -41,6 +41,12 @@ def test_a_factor_that_acts_only_by_censoring_ranks_first():
     table = ranked(lambda s, noise: 10_000 if s.topic_skew < 0.8 else 50 + 10 * noise)
     assert table.index[0] == "topic_skew"
     assert table["censored_share"].iloc[0] == pytest.approx(0.3, abs=0.02)
+
+
+def test_a_small_design_gives_shares_between_0_and_1():
+    tables = [ranked(lambda s, _: 20 / s.opt_in, seed, samples=4) for seed in range(6)]
+    shares = pd.concat(tables)[["first", "total"]]
+    assert (shares.min().min(), shares.max().max()) == (0, 1)
 
 
 @pytest.mark.parametrize("law", [lambda s, _: 250 / s.opt_in, lambda s, _: 7])

@@ -57,3 +57,15 @@ def test_long_texts_fit_a_phone(report, saying):
     page, _ = report(saying("x" * 400), width=340)
     page.click("summary")
     assert page.evaluate("document.documentElement.scrollWidth") == 340
+
+
+def test_a_phone_shows_whole_words(report, failed, illegible):
+    assert illegible(report(failed, width=390)[0]) == []
+
+
+def test_print_has_the_reproduction(report, failed):
+    page, _ = report(failed)
+    script = page.locator(".finding details pre")
+    assert not script.evaluate("script => script.checkVisibility()")
+    page.emulate_media(media="print")
+    assert script.evaluate("script => script.checkVisibility()")
