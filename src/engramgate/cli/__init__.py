@@ -36,7 +36,7 @@ class _Commands(Group):
         except Exception as error:
             if isinstance(message := vars(error).get("message"), str):
                 if not message and (missing := vars(error).get("param")):
-                    message = missing.help.removesuffix(".")
+                    message = (missing.help or "").removesuffix(".")
                 vars(error)["message"] = without_passwords(message.removeprefix("Value error, "))
             raise
 

@@ -1,8 +1,8 @@
 """The console that commands print to."""
 
-import os
-
 from rich.console import Console
+
+from engramgate.cli.exits import discard
 
 
 class PipeSafeConsole(Console):
@@ -10,4 +10,4 @@ class PipeSafeConsole(Console):
 
     def on_broken_pipe(self) -> None:
         self.quiet = True
-        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+        discard(self.file)

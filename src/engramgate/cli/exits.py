@@ -4,7 +4,7 @@ import os
 import sys
 import traceback
 from collections.abc import Callable
-from typing import NoReturn
+from typing import IO, NoReturn
 
 import typer
 
@@ -35,7 +35,12 @@ def say(line: str) -> None:
     try:
         typer.echo(one_line(line))
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard(sys.stdout)
+
+
+def discard(stream: IO[str]) -> None:
+    """After a broken pipe, so that later output and Python's last flush do not fail too."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def warn(line: str) -> None:

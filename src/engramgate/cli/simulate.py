@@ -86,9 +86,9 @@ def simulate(
     replays your own tenants. Otherwise it grows many networks from a model.
 
     A file's texts are embedded once with MiniLM, a 90 MB download, and the vectors are cached. The
-    runs use a light store in memory, and the first runs again on the reference memory. The command
-    exits 1 if that run leaks or its logs do not verify. If no pattern surfaces, that is a result,
-    and it exits 0.
+    runs use a light store in memory, and the first of them is repeated on the reference memory. The
+    command exits 1 if that run leaks or its logs do not verify. If no pattern surfaces, that is a
+    result, and it exits 0.
 
     \b
     Examples:

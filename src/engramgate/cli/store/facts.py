@@ -85,8 +85,7 @@ def store_fact(
         Visibility | None,
         typer.Option(
             metavar="CLASS",
-            help=f"Who may read it. The classes are {CLASSES}.  "
-            "[default: as before, or tenant-shared]",
+            help=f"Who may read it. It is {CLASSES}.  [default: as before, or tenant-shared]",
         ),
     ] = None,
     roles: Roles = None,

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from engramgate.errors import InputError
@@ -23,12 +23,6 @@ def saved_first(path: Path, tenant: str, agent: str) -> Iterator[Key]:
         KeyFile(key, tenant, agent).save(path)
     except OSError as error:
         raise InputError(f"cannot write the key file {path}: {error.strerror}") from None
-    with suppress(OSError):  # not every system can sync a folder
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
     try:
         yield key
     except (InputError, Refused):

@@ -1,7 +1,6 @@
 """What a store command prints: lines that are safe in a terminal, or one JSON object."""
 
 import json
-import os
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -10,7 +9,7 @@ from functools import wraps
 from typing import TYPE_CHECKING
 
 from engramgate._readable import one_line, utc
-from engramgate.cli.exits import NO_CONCLUSION, exit_with, warn
+from engramgate.cli.exits import NO_CONCLUSION, discard, exit_with, warn
 from engramgate.cli.store.location import Location
 
 if TYPE_CHECKING:
@@ -30,7 +29,7 @@ def guarded(command: Callable[..., int | None]) -> Callable[..., None]:
                 status = command(**arguments)
                 sys.stdout.flush()
             except BrokenPipeError:  # `| head` has seen enough
-                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                discard(sys.stdout)
             return status or 0
 
         exit_with(body)

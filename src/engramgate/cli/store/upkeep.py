@@ -45,9 +45,9 @@ def backup(
     every token and key that was revoked after the backup, so check `token list` and revoke them
     again before you serve.
 
-    Only you can read the copy, and whoever reads it can sign as the operator. It holds
-    store.sqlite3 with every log and text, and operator.key and operator.vkey. If a rotation broke
-    off, it has operator.key.next too, which you must keep.
+    Only you can read the copy, and whoever reads it can sign as the operator, and as each agent
+    whose key it holds. It holds store.sqlite3 with every log and text, and operator.key and
+    operator.vkey. If a rotation broke off, it has operator.key.next too, which you must keep.
 
     It also holds tokens.json, and an agent-*.key for each agent that has a token. Other agents'
     keys are not copied. If a token or its key cannot be copied, the backup says so and goes on.
