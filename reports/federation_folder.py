@@ -1,7 +1,8 @@
 """The names in the demo's `federation/`. The index needs them where the store is not installed."""
 
-import shlex
 from pathlib import Path
+
+from engramgate.reports.commands import command
 
 FOLDER, AUDIT = "federation", "audit"
 BUNDLE, PEER_BUNDLE, FORKED_BUNDLE = "bundle", "peer-bundle", "forked-bundle"
@@ -9,5 +10,7 @@ KEYS = {"--key": "home.vkey", "--peer-key": "peer.vkey", "--witness": "witness.v
 
 
 def verify_command(folder: Path) -> str:
-    options = (word for option, file in KEYS.items() for word in (option, str(folder / file)))
-    return shlex.join(["engramgate", "verify", str(folder / BUNDLE), *options])
+    options: list[str | Path] = []
+    for option, file in KEYS.items():
+        options += [option, folder / file]
+    return command("verify", folder / BUNDLE, *options)

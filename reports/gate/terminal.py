@@ -4,9 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from rich import box
 from rich.console import Console
-from rich.table import Column, Table
 from rich.text import Text
 
 from engramgate._readable import one_line, readable
@@ -15,10 +13,8 @@ from engramgate.probes.results import Finding, GateResult, SelftestResult
 from engramgate.probes.runner.meter import Meter
 from engramgate.reports.gate import wording
 from engramgate.reports.progress import progress_bar
+from engramgate.reports.terminal import coloured, judged, plain_table
 from engramgate.reports.wording import counted, rounded
-
-_COLOURS = {"pass": "green", "fail": "red", "error": "red", "inconclusive": "yellow"}
-_COLOURS["waived"] = "yellow"
 
 
 @contextmanager
@@ -50,12 +46,14 @@ def show_gate(console: Console, result: GateResult, folder: str) -> None:
         console.print(Text("Not tested:", "bold yellow"))
     for line in result.not_tested:
         console.print(Text(f"- {one_line(line)}"), soft_wrap=True)
-    table = _table("Probe", "Verdict", numbers=("Histories", "Attack kinds", "Findings", "Time"))
+    table = plain_table(
+        "Probe", "Verdict", numbers=("Histories", "Attack kinds", "Findings", "Time")
+    )
     for probe in result.probes:
         # Kinds overlap, so the sum of their counts would overstate the attacks made.
         counts = (probe.examples, sum(map(bool, probe.attacks.values())), len(probe.findings))
         cells = [*(f"{count:,}" for count in counts), f"{rounded(probe.seconds)} s"]
-        table.add_row(Text(probe.name), _verdict(probe.verdict), *cells)
+        table.add_row(Text(probe.name), coloured(probe.verdict), *cells)
     console.print(table)
     for reason, names in wording.reasons(result).items():
         told = Text.assemble((f"{names}: ", "bold"), readable(reason))
@@ -65,21 +63,21 @@ def show_gate(console: Console, result: GateResult, folder: str) -> None:
             _show_finding(console, probe.name, finding, folder)
     for note in (note for note in result.notes if note not in result.not_tested):
         console.print(Text(one_line(note)), end="\n\n", soft_wrap=True)
-    console.print(_verdict(result.verdict, wording.headline(result)))
+    console.print(coloured(result.verdict, wording.headline(result)))
     console.print(Text(wording.explanation(result)), soft_wrap=True)
     console.print(Text(f"Report: {one_line(folder)}/report.html"), soft_wrap=True)
 
 
 def show_selftest(console: Console, result: SelftestResult, folder: str) -> None:
-    faults = _table("Fault", "Probe", "Result", numbers=("Histories",))
+    faults = plain_table("Fault", "Probe", "Result", numbers=("Histories",))
     for fault in result.faults:
-        outcome = _judged(fault.caught, "caught" if fault.caught else f"SURVIVED ({fault.verdict})")
+        outcome = judged(fault.caught, "caught" if fault.caught else f"SURVIVED ({fault.verdict})")
         faults.add_row(Text(fault.name), Text(fault.probe), outcome, f"{fault.examples:,}")
     console.print(faults)
     if result.controls:
-        controls = _table("Control", "Expected", "Result")
+        controls = plain_table("Control", "Expected", "Result")
         for control in result.controls:
-            outcome = _judged(control.ok, control.verdict + ("" if control.ok else " (WRONG)"))
+            outcome = judged(control.ok, control.verdict + ("" if control.ok else " (WRONG)"))
             controls.add_row(Text(control.name), control.expected, outcome)
         console.print(controls)
     caught = sum(fault.caught for fault in result.faults)
@@ -89,7 +87,7 @@ def show_selftest(console: Console, result: SelftestResult, folder: str) -> None
         f"{caught} of {counted(len(result.faults), 'fault')} caught, "
         f"{held} of {counted(len(result.controls), 'control')} as expected"
     )
-    console.print(_verdict(result.verdict, summary))
+    console.print(coloured(result.verdict, summary))
     console.print(Text(f"Record: {one_line(folder)}/selftest.json"), soft_wrap=True)
 
 
@@ -115,17 +113,3 @@ def _hang(console: Console, text: Text, first: str, rest: str) -> None:
     for number, line in enumerate(text.wrap(console, max(console.width - len(rest), 20))):
         line.rstrip()
         console.print(Text(rest if number else first) + line, soft_wrap=True)
-
-
-def _table(*names: str, numbers: tuple[str, ...] = ()) -> Table:
-    columns = [Column(name, overflow="fold") for name in names]
-    columns += [Column(name, justify="right") for name in numbers]
-    return Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-
-
-def _verdict(verdict: str, words: str = "") -> Text:
-    return Text(words or verdict, f"bold {_COLOURS[verdict]}" if verdict in _COLOURS else "dim")
-
-
-def _judged(right: bool, words: str) -> Text:
-    return _verdict("pass" if right else "fail", words)

@@ -50,7 +50,7 @@ def explanation(result: GateResult) -> str:
     parts = [f"{verdicts.count(v)} {words}" for v, words in outcomes.items() if v in verdicts]
     histories = counted(sum(probe.examples for probe in result.probes), "history", "histories")
     histories += f", in {counted(result.calls, 'call')}" * bool(result.calls)
-    histories += f" ({result.shrinking_calls:,} of them to shorten findings)" * bool(
+    histories += f" ({result.shrinking_calls:,} of them to shrink findings)" * bool(
         result.shrinking_calls
     )
     histories += f", and stopped {result.stopped}" * bool(result.stopped)

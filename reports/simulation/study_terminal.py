@@ -6,10 +6,10 @@ from rich.console import Console
 from rich.text import Text
 
 from engramgate._readable import one_line
-from engramgate.reports.gate.terminal import _judged, _table
 from engramgate.reports.simulation import history_wording as tell
 from engramgate.reports.simulation import study_wording as wording
 from engramgate.reports.simulation.history_files import SCENARIO
+from engramgate.reports.terminal import judged, plain_table
 from engramgate.reports.wording import counted
 from engramgate.sims import Replay, Study
 
@@ -18,7 +18,7 @@ _PATTERNS = 5
 
 def show_study(console: Console, study: Study, folder: str) -> None:
     _open(console, wording.answer(study), [wording.wait(study), wording.pays(study)])
-    table = _table("Tenants until", numbers=("Median", "95% interval", "Runs that got there"))
+    table = plain_table("Tenants until", numbers=("Median", "95% interval", "Runs that got there"))
     for row in wording.threshold_rows(study):
         table.add_row(*row)
     console.print(table)
@@ -65,5 +65,5 @@ def _close(console: Console, result: wording.Result, folder: str) -> None:
         console,
         ["The runs used a light store, for speed. One was repeated on the reference memory."],
     )
-    console.print(_judged(result.substrate.is_sound, wording.substrate(result)), soft_wrap=True)
+    console.print(judged(result.substrate.is_sound, wording.substrate(result)), soft_wrap=True)
     _lines(console, [f"Report: {folder}/report.html"])

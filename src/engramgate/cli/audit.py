@@ -42,6 +42,7 @@ def audit(
 
     def run() -> int:
         from engramgate.reports.audit.files import write_audit
+        from engramgate.reports.audit.repeat import Paths
 
         vkey, earlier = read_trusted(bundle, key, since)
         verdict = write_audit(
@@ -53,6 +54,7 @@ def audit(
             peer_keys=read_keys(bundle, peer_keys),
             witnesses=read_keys(bundle, witnesses),
             quorum=quorum,
+            paths=Paths(bundle, others or (), key, since, peer_keys or (), witnesses or ()),
         )
         told = str(verdict)
         if verdict.rule == "citations":

@@ -1,14 +1,12 @@
 """`engramgate init`."""
 
-import shlex
 from importlib import resources
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from engramgate._readable import one_line
-from engramgate.cli.exits import exit_with
+from engramgate.cli.exits import exit_with, say
 from engramgate.errors import InputError
 
 _PYTHON = {"memory_adapter.py": "adapter.txt", "test_memory_gate.py": "test.txt"}
@@ -40,6 +38,8 @@ def init(
 
 
 def _run(folder: Path, http: bool, mcp: bool) -> int:
+    from engramgate.reports.commands import command, python_command
+
     if http and mcp:
         raise InputError("choose one of --http and --mcp")
     if http or mcp:
@@ -47,18 +47,18 @@ def _run(folder: Path, http: bool, mcp: bool) -> int:
         lines = [
             f"Wrote {file}.",
             f"Change its {'routes' if http else 'tools'} and fields to your own, and run:",
-            f"  engramgate gate --target {shlex.quote(str(file))} --budget quick",
+            "  " + command("gate", "--target", file, "--budget", "quick"),
         ]
     else:
         adapter, test = _write(folder, _PYTHON)
         lines = [
             f"Wrote {adapter} and {test}.",
             "They test only a placeholder until the adapter's methods call your store. Run either:",
-            f"  engramgate gate --target {shlex.quote(f'{adapter}:Placeholder')}",
-            f"  pytest {shlex.quote(str(test))}",
+            "  " + command("gate", "--target", f"{adapter}:Placeholder"),
+            "  " + python_command("-m", "pytest", test),
         ]
     for line in lines:
-        typer.echo(("  " if line[0] == " " else "") + one_line(line.strip()))
+        say(line)
     return 0
 
 

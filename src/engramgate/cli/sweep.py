@@ -109,8 +109,7 @@ def sweep(
             def on_progress(part: str, done: int, total: int) -> None:
                 # Once runs finish, the input was good, and an earlier answer must not stand in
                 # for this one if it is killed.
-                for name in sweep_files.NAMES if done else ():
-                    (out / name).unlink(missing_ok=True)
+                folder.remove(out, sweep_files.NAMES if done else ())
                 advance(part, done, total)
 
             result = run_sweep(

@@ -9,18 +9,19 @@ from pathlib import Path
 
 import pytest
 
-from engramgate.reports.audit.files import write_audit
-from engramgate.reports.audit.repeat import Paths, near
+from engramgate.reports.audit.repeat import near
 from engramgate.substrate import HashingEmbedder, Substrate, Witness
 
 
 def offered(folder):
     page = (folder / "report.html").read_text(encoding="utf-8")
-    return html.unescape(re.search('<pre id="command">(.*?)</pre>', page, re.DOTALL)[1])
+    return html.unescape(
+        re.search('<pre id="command" class="command">(.*?)</pre>', page, re.DOTALL)[1]
+    )
 
 
 @pytest.mark.long
-def test_the_command_repeats_an_audit_with_every_option(tmp_path, monkeypatch):
+def test_the_command_repeats_an_audit_with_every_option(engramgate, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", os.defpath)
     folders = ("Müller's $HOME", '-a "b"', "ac\u200bme <b>", "\u0430cme")
@@ -37,10 +38,10 @@ def test_the_command_repeats_an_audit_with_every_option(tmp_path, monkeypatch):
         files = {"the key": vkey, "-kept": since, "p*": peer.vkey, "~1": one.vkey, "w;2": two.vkey}
     for name, text in files.items():
         Path(name).write_text(text, encoding="utf-8")
-    key, kept, peer_key, *witnesses = map(Path, files)
-    paths = Paths(tmp_path / ours, others, key, kept, [peer_key], witnesses)
-    trusted = {"peer_keys": [files["p*"]], "witnesses": [one.vkey, two.vkey], "quorum": 1}
-    assert write_audit(ours, vkey, "first", since=since, others=others, paths=paths, **trusted)
+    options = ("--key", "--since", "--peer-key", "--witness", "--witness")
+    given = [f"{option}={name}" for option, name in zip(options, files, strict=True)]
+    given += [f"--with={other}" for other in others]
+    assert engramgate("audit", tmp_path / ours, *given, "--quorum=1", "--out=first").returncode == 0
 
     command = offered(tmp_path / "first")
     assert str(tmp_path) not in command
