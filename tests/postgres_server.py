@@ -56,11 +56,11 @@ def url_of(dsn, **changes):
     return f"postgresql://{parts['user']}:{parts['password']}@{hosts}/{parts['dbname']}{query}"
 
 
-def new_schema(dsn, name=None):
+def new_schema(dsn):
     """Its name."""
-    name = name or f"store_{secrets.token_hex(8)}"
+    name = f"store_{secrets.token_hex(8)}"
     with psycopg.connect(dsn, autocommit=True) as connection:
-        connection.execute(f"CREATE SCHEMA IF NOT EXISTS {name}")
+        connection.execute(f"CREATE SCHEMA {name}")
     return name
 
 

@@ -11,7 +11,6 @@ runs all probes together, and counts the calls until the first finding, before i
 These arguments measure what docs/reference/evidence.md reports:
 
 faults --seeds 1
-faults --seeds 1 --no-scripts
 curve --seeds 1
 curve --seeds 1 --blind faulty more_faulty deployed_faulty short_faulty
 controls --seeds 1 --budget quick

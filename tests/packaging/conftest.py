@@ -36,6 +36,7 @@ def call(module, *arguments):
 
 
 def empty_environment(folder):
+    """ENGRAMGATE_SLIM_PYTHON names another Python to try slim on."""
     python = os.environ.get("ENGRAMGATE_SLIM_PYTHON", sys.executable)
     subprocess.run([python, "-m", "venv", "--without-pip", folder], check=True)
     return Environment(folder)

@@ -23,7 +23,7 @@ def _uv():
 
 def uv(*arguments):
     # pip trusts the system's certificates, and uv does so only when told.
-    call(_uv(), "--quiet", *arguments, env={"UV_NATIVE_TLS": "1", **os.environ})
+    call(_uv(), "--quiet", *arguments, env={"UV_SYSTEM_CERTS": "1", **os.environ})
 
 
 def environment(name, base):

@@ -63,6 +63,6 @@ def abroad(tmp_path_factory):
         return home / name
 
     ids = {"first": first, "never": never, "source": source, "kept": kept, "lost": lost}
-    ids |= {"step": step.id, "erased": erased, "essay": essay, "arabic": arabic, "last": last}
+    ids |= {"step": step.id, "erased": erased, "arabic": arabic, "last": last}
     folder = audit("audit", "bank", "lodz", "acme", "twin")
     return SimpleNamespace(audit=audit, folder=folder, erasure=erasure, **ids)

@@ -55,7 +55,7 @@ def story(tmp_path_factory):
     assert write_audit(
         home / "acme", vkey, home / "all", others=[home / "globex", home / "initech"]
     )
-    ids = {"origin": origin, "source": source, "seen": seen, "draft": draft}
+    ids = {"origin": origin, "source": source, "draft": draft}
     return SimpleNamespace(home=home, vkey=vkey, promotion=promotion, **ids)
 
 

@@ -45,8 +45,9 @@ def test_each_view_of_a_finding_offers_a_command_that_shows_it(
     stores.write_text(stores.read_text() + "\nimport os; os.chdir('sub')\n" * moves)
     (tmp_path / "sub").mkdir()
     out = tmp_path / 'Zoë\'s  "runs"/$1'
-    options = ("--target", stores.name if not moves else stores, "--out", out.relative_to(tmp_path))
-    options = (options[0], f"{options[1]}:Leaky", *options[2:], "--budget", "quick", "--fail-fast")
+    target = f"{stores if moves else stores.name}:Leaky"
+    options = ("--target", target, "--out", out.relative_to(tmp_path))
+    options += ("--budget", "quick", "--fail-fast")
     done = engramgate("gate", *options, env=os.environ | {"PATH": "/nowhere"})
     junit = ElementTree.parse(out / "junit.xml").find(".//failure").text
     offered = {
