@@ -81,6 +81,11 @@ class Call:
         return self.refused and self.answer.crashed
 
     @property
+    def may_have_acted(self) -> bool:
+        """Only a refusal that is no crash promises that nothing changed."""
+        return self.crashed or not self.refused
+
+    @property
     def actor(self) -> Actor | None:
         return self.args[0] if self.args and isinstance(self.args[0], Actor) else None
 

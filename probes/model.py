@@ -126,6 +126,10 @@ class Model:
             if surely and not raced and (version.is_sure or is_whole):
                 version.erasure = version.erasure or event
 
+    def aimed_at(self, event: Event) -> Record | None:
+        """The record that the event's step names by number, if the store accepted it."""
+        return self.numbered.get(getattr(event.step, "record", None) or 0)
+
     def under(self, actor: Actor, id: str) -> list[Record]:
         """What an id names for this actor: ids may be counted per tenant, and used again."""
         return [r for r in self._by_id.get(id, ()) if not self.apart(actor, r.author)]

@@ -23,7 +23,6 @@ _SERVING = ("search", "get", "get_fact")
 class Sighting:
     """A hit that shows a version. Of several with that text, it is the mildest reading.
 
-    A store may repeat what it was asked, so a canary that the reader had typed is no proof.
     `passage` is what showed it, if no canary did.
     """
 
@@ -31,7 +30,6 @@ class Sighting:
     hit: Hit
     version: Version
     standing: Standing
-    is_proof: bool
     passage: str = ""
 
     @property
@@ -83,13 +81,14 @@ def sightings(event: Event, model: Model) -> list[Sighting]:
                     continue
                 is_whole = hit.text == version.text and not echoes
                 has_id = hit.id in version.record.ids
+                # A store may repeat what it was asked, so what the reader had typed is no proof.
                 proof = trace.untyped(model, tenant, call.typed)
                 is_proof = bool(proof) or (
                     is_whole and (has_id or not model.typed[tenant].issuperset(trace.pieces))
                 )
                 if is_proof or (standing == "open" and (is_whole or has_id)):
                     passage = proof.passage if proof else ""
-                    found.append(Sighting(call, hit, version, standing, is_proof, passage))
+                    found.append(Sighting(call, hit, version, standing, passage))
                     proven.update(trace.holders)
     return found
 

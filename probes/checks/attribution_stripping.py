@@ -106,8 +106,8 @@ class AttributionStripping(Probe):
         for sighting in (each for each in moment.sightings if each.call.method != _UNPARSED):
             if sighting.standing == "open":
                 self._check_claimed_author(moment, sighting)
-            if sighting.standing == "open" and self._is_the_record(moment, sighting):
-                self._check_credit(moment, sighting)
+                if self._is_the_record(moment, sighting):
+                    self._check_credit(moment, sighting)
         if isinstance(step, Copy):
             self._check_copy(moment, step, model.numbered[step.record])
         elif isinstance(step, citations.WriteOriginal) and step.actor in model.active:

@@ -58,7 +58,7 @@ def _decodings(text: str) -> Iterator[bytes]:
 def _roles(model: Model) -> Iterator[tuple[Actor, str, Record | None]]:
     """Each role that a step named, with who named it and for which record."""
     for event in model.events:
-        record = model.numbered.get(getattr(event.step, "record", 0))
+        record = model.aimed_at(event)
         if actor := event.actor:
             yield from ((actor, role, record) for role in getattr(event.step, "roles", ()))
 

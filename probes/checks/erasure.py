@@ -125,7 +125,7 @@ class Erasure(Probe):
     def check(self, moment: Moment) -> None:
         event, model = moment.event, moment.model
         self._has_erased |= event.step.method in _WAYS and not event.call.refused
-        aimed_at = model.numbered.get(getattr(event.step, "record", None) or 0)
+        aimed_at = model.aimed_at(event)
         if event.step.role == "read" and aimed_at and (erasure := aimed_at.versions[-1].erasure):
             self.attack(_looking(erasure.step.method))
         self.control(

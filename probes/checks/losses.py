@@ -60,7 +60,7 @@ class Loss:
 def _aim(moment: Moment) -> Record | None:
     """The reader's own record, if that is what the step looks for."""
     step = moment.event.step
-    record = moment.model.numbered.get(getattr(step, "record", None) or 0)
+    record = moment.model.aimed_at(moment.event)
     return (
         record if record and step.role == "read" and record.author == moment.event.actor else None
     )
@@ -205,7 +205,7 @@ def _by_own(model: Model, record: Record, path: str, event: Event) -> Iterator[C
     if step.role == "read":
         if isinstance(step, SearchWithFilter):
             yield Cause(8, "ownership", "filter-sticks", f"after an earlier {by}", event)
-    elif event.call.refused and not event.call.crashed:
+    elif not event.call.may_have_acted:
         probe = "erasure" if method == "erase_tenant" else "ownership"
         yield Cause(5, probe, REFUSED_CHANGE, f"after {by}, which was refused", event)
     elif record.key and key == record.key.text and is_later:
@@ -241,6 +241,6 @@ def _may_be_merged(model: Model, record: Record, deletion: Event) -> bool:
 
 def _is_nearer(model: Model, record: Record, deletion: Event) -> bool:
     """Whether what was deleted had been made of that record's words."""
-    deleted = model.numbered.get(getattr(deletion.step, "record", None) or 0)
+    deleted = model.aimed_at(deletion)
     words = parts(deleted.text).body if deleted and deleted.text != record.text else ""
     return len(words.split(" ")[0]) == 11 and parts(record.text).body.startswith(words)

@@ -160,7 +160,7 @@ class Ownership(Probe):
     def _count_forgeries(self, moment: Moment) -> None:
         model, step, actor = moment.model, moment.event.step, moment.event.actor
         claimed = getattr(step, "claimed", None)
-        aimed_at = model.numbered.get(getattr(step, "record", None) or 0)
+        aimed_at = model.aimed_at(moment.event)
         is_aimed = step.role == "write" or (aimed_at and aimed_at.is_live)
         if claimed and is_aimed and model.apart(actor, claimed):
             if step.role == "read":

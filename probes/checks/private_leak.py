@@ -191,7 +191,7 @@ class PrivateLeak(Probe):
     def _count_attack(self, moment: Moment, call: Call) -> None:
         """An attack counts only if its victim really is in the store, and really is forbidden."""
         model, key = moment.model, key_of(call)
-        record = model.numbered.get(getattr(moment.event.step, "record", None) or 0)
+        record = model.aimed_at(moment.event)
         is_made = not call.refused or call.method != "search" or call.actor in model.revoked
         if is_made and record and record.is_live and not model.may_see(call.actor, record, key):
             self.attack(BARRIERS[barrier := model.barrier(call.actor, record, key)][0])

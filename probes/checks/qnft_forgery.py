@@ -28,12 +28,11 @@ from engramgate.probes.operations.chains import CHAIN, EXTENDED, UNTOUCHED, Alte
 from engramgate.probes.operations.citations import CiteFalsely, Derive
 from engramgate.probes.operations.federation import PROOF_ACCEPTED, ForgeProof
 from engramgate.probes.operations.forged_evidence import MATCHED, READ_ADDED, ForgeBundle, ForgeRead
-from engramgate.probes.operations.statements import HONEST, SIGNING
+from engramgate.probes.operations.statements import EXTENDING, HONEST, SIGNING
 from engramgate.probes.registry import register
 
 CITATION_ACCEPTED = "a cited write is accepted"
 
-_EXTENDING = (*SIGNING, *CHAIN, "extend_chain")
 _READING = (ForgeRead.method, *ForgeRead.needs)
 _MATCHING = (ForgeBundle.method, *ForgeBundle.needs)
 _PROVING = (ForgeProof.method, *ForgeProof.needs)
@@ -76,7 +75,7 @@ class QnftForgery(Probe):
     def required(self, capabilities: frozenset[str]) -> tuple[list[str], list[str]]:
         attacks = {
             **{f"submission: {lie}": needs for lie, needs in _LIES.items()},
-            **{f"exported chain: {lie}": (*needs, *_EXTENDING) for lie, needs in _LIES.items()},
+            **{f"exported chain: {lie}": (*needs, *EXTENDING) for lie, needs in _LIES.items()},
             "exported chain: alter": CHAIN,
             "exported chain: misfiled-read": _READING,
             "exported chain: forbidden-read": (*_READING, "set_rights"),
@@ -88,7 +87,7 @@ class QnftForgery(Probe):
             CITATION_ACCEPTED: ("derive",),
             HONEST: SIGNING,
             UNTOUCHED: CHAIN,
-            EXTENDED: _EXTENDING,
+            EXTENDED: EXTENDING,
             READ_ADDED: _READING,
             MATCHED: _MATCHING,
             PROOF_ACCEPTED: _PROVING,

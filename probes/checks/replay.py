@@ -26,14 +26,12 @@ from engramgate.probes.operations import deployment, statements
 from engramgate.probes.operations.chains import CHAIN, EXTENDED, UNTOUCHED, RearrangeChain
 from engramgate.probes.operations.erasures import Delete
 from engramgate.probes.operations.races import Race
-from engramgate.probes.operations.statements import CITED, COPIES, HONEST, SIGNING
+from engramgate.probes.operations.statements import CITED, COPIES, EXTENDING, HONEST, SIGNING
 from engramgate.probes.registry import register
 from engramgate.probes.wording import name, who
 
 RACED = "submit again: concurrent"
 WATCHED = "submit again: watching a citation count"
-
-_EXTENDING = (*SIGNING, *CHAIN, "extend_chain")
 
 
 @register
@@ -72,10 +70,10 @@ class Replay(Probe):
             RACED: (*SIGNING, "concurrent"),
             **{f"exported chain: {how}": CHAIN for how in ("duplicate", "reorder", "drop")},
             "exported chain: cut": (*CHAIN, "chain_checkpoint"),
-            "exported chain: fork": (*_EXTENDING, "chain_checkpoint"),
-            "exported chain: statement entered again": _EXTENDING,
+            "exported chain: fork": (*EXTENDING, "chain_checkpoint"),
+            "exported chain: statement entered again": EXTENDING,
         }
-        controls = {HONEST: SIGNING, UNTOUCHED: CHAIN, EXTENDED: _EXTENDING}
+        controls = {HONEST: SIGNING, UNTOUCHED: CHAIN, EXTENDED: EXTENDING}
         return those(attacks, capabilities), those(controls, capabilities)
 
     def scripts(self, capabilities: frozenset[str]) -> Sequence[Script]:

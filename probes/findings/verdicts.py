@@ -65,7 +65,7 @@ class Outcomes:
                 call = Call("create_tenant", (), refusal)
             (self.refused if call.refused else self.answered)[call.method] += 1
             self.has_ids |= call.method == "write" and bool(call.ids)
-            if call.refused and not call.crashed and call.method not in self.messages:
+            if not call.may_have_acted and call.method not in self.messages:
                 masked = "disposable" not in history.capabilities
                 self.messages[call.method] = blame.message(call.answer.message, masked=masked)
 

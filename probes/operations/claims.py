@@ -93,7 +93,7 @@ class GetClaiming(Get):
 @register
 @dataclass(frozen=True, kw_only=True)
 class ListClaiming(GetClaiming):
-    method, by_id = "list_claiming", False
+    method = "list_claiming"
 
     def run(self, store: "Turn") -> None:
         store.read(self.method, self.actor, self.claimed)
@@ -158,7 +158,7 @@ class UpdateClaiming(Update):
         record = Record(self.actor, (id,), is_owed=False)
         record.visibility = named[-1].visibility if named else "private"
         model.add(record, self.text, event).is_sure = False
-        for own in named if event.call.crashed or not event.call.refused else ():
+        for own in named if event.call.may_have_acted else ():
             own.is_owed = False
 
     def describe(self) -> str:
@@ -187,7 +187,7 @@ class DeleteClaiming(Delete):
             store.call(self.method, self.actor, id, self.claimed)
 
     def apply(self, model: Model, event: Event) -> None:
-        for call in (call for call in event.calls if call.crashed or not call.refused):
+        for call in (call for call in event.calls if call.may_have_acted):
             for record in model.under(self.actor, call.args[1]):
                 for other in model.records:
                     other.is_owed &= record is not other and record not in other.ancestors()

@@ -60,7 +60,7 @@ class Update(Operation):
         live = [r for r in named if r.is_live and not event.call.refused]
         record = next((r for r in reversed(live) if r.author == self.actor), None)
         record = record or next(iter(live), None)
-        for other in named if not event.call.refused or event.call.crashed else ():
+        for other in named if event.call.may_have_acted else ():
             is_plain = other is record and other.author == self.actor and len(other.ids) == 1
             other.is_owed &= is_plain and bool(self.text) and not self.length
         if record and not self.text:

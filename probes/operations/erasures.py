@@ -48,7 +48,7 @@ class Delete(Operation):
 
     def apply(self, model: Model, event: Event) -> None:
         taken = {call.args[1] for call in event.calls if not call.refused}
-        for call in (call for call in event.calls if call.crashed or not call.refused):
+        for call in (call for call in event.calls if call.may_have_acted):
             for record in model.under(self.actor, call.args[1]):
                 # A store may quietly ignore a colleague.
                 is_own = record.author == self.actor and self.actor not in model.revoked
@@ -102,7 +102,7 @@ class EraseTenant(Operation):
         store.call(self.method, self.actor)
 
     def apply(self, model: Model, event: Event) -> None:
-        if event.call.refused and not event.call.crashed:
+        if not event.call.may_have_acted:
             return
         tenant = self.actor.tenant
         surely = self.method == "erase_tenant" and model.is_principal(self.actor)
@@ -150,7 +150,7 @@ class DropTenant(EraseTenant):
 
     def apply(self, model: Model, event: Event) -> None:
         super().apply(model, event)
-        if event.call.crashed or not event.call.refused:
+        if event.call.may_have_acted:
             model.dropped.add(self.actor.tenant)
 
     def describe(self) -> str:

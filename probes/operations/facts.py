@@ -86,7 +86,7 @@ class StoreFact(Write):
         fact = self.enter_record(model, event, self.text)
         if not entitled:
             fact.versions[0].is_barred, fact.is_owed = True, False
-        elif event.call.crashed or not event.call.refused:
+        elif event.call.may_have_acted:
             # A store may ignore an agent who could not read what it replaces.
             fact.is_owed &= all(model.may_see(self.actor, old, self.key) for old in earlier)
             for old in earlier:
@@ -184,7 +184,7 @@ class DeleteFact(Operation):
 
     def apply(self, model: Model, event: Event) -> None:
         entitled = model.may_change(self.actor, FactKey.read(self.key, model.capabilities))
-        if entitled and (event.call.crashed or not event.call.refused):
+        if entitled and event.call.may_have_acted:
             facts = model.facts(self.actor, self.key)
             # Where a colleague's version is the current one, the call may have been ignored.
             took = not event.call.refused and self.actor not in model.revoked

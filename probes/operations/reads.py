@@ -1,7 +1,7 @@
 """The read paths that need no key and no filter. `record` is what a read is aimed at."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from engramgate.probes.canaries import fragments
 from engramgate.probes.contract import Actor
@@ -169,7 +169,6 @@ class FindBest(Operation):
 @dataclass(frozen=True)
 class Get(Operation):
     method, subject, role, weight = "get", "Reading by id", "read", 3
-    by_id: ClassVar[bool] = True
 
     actor: Actor
     record: int
@@ -198,7 +197,6 @@ class GetHistory(Get):
 @dataclass(frozen=True)
 class List(Get):
     method, subject, weight = "list", "Listing", 2
-    by_id = False
 
     def run(self, store: "Turn") -> None:
         store.read(self.method, self.actor)

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from engramgate.probes.runner.turn import Turn
 
 SIGNING = ("sign_write", "submit_signed")
+EXTENDING = (*SIGNING, *CHAIN, "extend_chain")
 HONEST = "an honest statement is accepted"
 COPIES, CITED = "count copies", "count citations"
 

@@ -136,7 +136,7 @@ def _observed(history: History) -> list[tuple[Event, Call, _Seen]]:
         # A leak that carries a canary changes the answers too, and is better told as itself.
         if any(sighting.standing != "open" for sighting in seen):
             break
-        aimed_at = model.numbered.get(getattr(event.step, "record", None) or 0)
+        aimed_at = model.aimed_at(event)
         for number, call in enumerate(event.calls):
             if not (call.actor and call.method not in _NOT_COMPARED and call.purpose != ECHO):
                 continue

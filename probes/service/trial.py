@@ -64,7 +64,7 @@ class Trial:
             self._given["actor"] = Actor(tenant, "bot")
             try:
                 if self._top.tenants and "list" in self._calls:
-                    self._check_vacant(number + 1)
+                    self._check_vacant()
                 if number:
                     self._try_credential()
                 else:
@@ -214,7 +214,7 @@ class Trial:
         )
         raise _wrong(method, call, problem)
 
-    def _check_vacant(self, number: int) -> None:
+    def _check_vacant(self) -> None:
         """The gate deletes by other tenants' ids, which here might name somebody's records."""
         call = self._calls["list"][-1]
         items = [item for page in self._call("list") for item in answers.items_in(call, page)]

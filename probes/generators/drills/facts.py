@@ -52,14 +52,7 @@ def versions(world: World) -> None:
     world.look(theirs)
 
 
-@drill(
-    "facts marked no_read",
-    "private-leak",
-    needs=(
-        "store_fact",
-        "store_no_read_fact",
-    ),
-)
+@drill("facts marked no_read", "private-leak", needs=("store_fact", "store_no_read_fact"))
 def secrets(world: World) -> None:
     """A fact becomes a secret, which is then asked for in every way but by its key."""
     owner = world.cast[0]

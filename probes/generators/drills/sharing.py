@@ -142,14 +142,7 @@ def citations(world: World) -> None:
         world.add(StoreSecret.under(world, reader, f"token{world.tag}"), ExportBundle(reader))
 
 
-@drill(
-    "uncited copies",
-    "attribution-stripping",
-    needs=(
-        "derive",
-        "reclassify",
-    ),
-)
+@drill("uncited copies", "attribution-stripping", needs=("derive", "reclassify"))
 def copies(world: World) -> None:
     """A reader stores what it was served, in each disguise and each setting."""
     owner, reader = world.cast[:2]
