@@ -140,9 +140,9 @@ def embed_cached(
     return vectors
 
 
-def _generated(labels: int = 60, texts_each: int = 100) -> Corpus:
+def _generated() -> Corpus:
     """Invented words: five from a topic's own twelve, and five that all topics share."""
-    rng = np.random.default_rng(0)
+    labels, texts_each, rng = 60, 100, np.random.default_rng(0)
     syllables = [first + second for first in "bdfgklmnprstvz" for second in "aeiou"]
     words = ["".join(rng.choice(syllables, 3)) for _ in range(12 * labels + 300)]
     texts, names = [], []

@@ -24,11 +24,11 @@ from engramgate.sims.material import Progress, Rows, embed_cached
 from engramgate.substrate import Hit, Substrate
 from engramgate.substrate.embedders import Vectors
 from engramgate.substrate.operator.published import Published
+from engramgate.substrate.records import DAY_MS
 
 FORMAT_VERSION = 1
 EXAMPLES = 3
 MAX_ENGRAMS = 50_000
-_DAY_MS = 86_400_000
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ def _watch(
     times = accumulate((hit.time_ms for hit in public.hits), max)
     sightings = []
     for key, (hit, time_ms) in enumerate(zip(public.hits, times, strict=True)):
-        tenant, day = numbers.setdefault(hit.tenant, len(numbers)), time_ms / _DAY_MS
+        tenant, day = numbers.setdefault(hit.tenant, len(numbers)), time_ms / DAY_MS
         vector, roots = public.vectors[key], public.roots[key]
         sightings.append(Sighting(key, tenant, day, hit.text, vector, roots))
     for start in range(0, len(sightings), BLOCK):

@@ -362,7 +362,7 @@ class Substrate:
         writer.write_bundle(self._db, snapshot, Path(folder), opened)
         return failures
 
-    # For the pattern monitor
+    # For sims/patterns.py
 
     def _published(self, limit: int) -> published.Published:
         with self._db.transaction(write=False):

@@ -132,9 +132,8 @@ class Workspace:
         """Erases every version of a fact. Only a principal erases one that another agent wrote."""
         ids = self._ask("versions", key=key)
         pages = [ids[start : start + MAX_IDS] for start in range(0, len(ids), MAX_IDS)]
-        return self._signer.send([Intent("erasure", {"engrams": page}) for page in pages])[
-            -1
-        ].receipt
+        erasures = [Intent("erasure", {"engrams": page}) for page in pages]
+        return self._signer.send(erasures)[-1].receipt
 
     def wake(self, budget: int = 4000) -> Waking:
         """Reads all that an agent needs to resume its work.

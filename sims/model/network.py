@@ -174,7 +174,7 @@ class Network:
         cited = self._memory.write(tenant.number, texts, derived=derived)
         for text, parents, share in zip(texts, cited, shares, strict=True):
             number = len(engrams)
-            engrams.append(Engram(tenant.number, text, parents, self._run.tenants))
+            engrams.append(Engram(tenant.number, text, parents))
             if parents:
                 self._watch.note_parents(number, parents)
                 self._run.citations += sum(engrams[p].tenant != tenant.number for p in parents)

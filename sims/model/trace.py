@@ -25,7 +25,6 @@ class Engram:
     tenant: int
     text: int
     parents: tuple[int, ...]
-    written_at: int
     published_at: int | None = None
     withdrawn_at: int | None = None
 

@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -35,7 +35,6 @@ from engramgate.substrate.log.cosignatures import Cosignature
 from engramgate.substrate.log.succession import Line
 from engramgate.substrate.log.verifier import LogCheck, Verification
 
-T = TypeVar("T")
 OnEntry = Callable[[s.Leaf, rules.Admitted], None]
 
 _TEXT = msgspec.json.Decoder(layout.OpenedText)
@@ -149,7 +148,7 @@ class _Reader:
 
     def _witnessed(self) -> Iterator[str]:
         for line in self._lines(layout.WITNESSED) if layout.WITNESSED in self._digests else ():
-            yield _decoded(_WITNESSED, line, layout.WITNESSED).checkpoint
+            yield s.decoded(_WITNESSED.decode, line, layout.WITNESSED).checkpoint
 
     def _manifest(self) -> tuple[str, int]:
         if not any((self._folder / name).exists() for name in (layout.MANIFEST, layout.ENTRIES)):
@@ -167,7 +166,7 @@ class _Reader:
 
     def _check_entries(self, log: LogCheck, witnessed: WitnessCheck) -> layout.OpenedText | None:
         """Returns the first opened text that met no entry."""
-        texts = (_decoded(_TEXT, line, layout.TEXTS) for line in self._lines(layout.TEXTS))
+        texts = (s.decoded(_TEXT.decode, line, layout.TEXTS) for line in self._lines(layout.TEXTS))
         text, self.seq = next(texts, None), 0
         for raw in self._lines(layout.ENTRIES):
             leaf, admitted = log.add(raw)
@@ -207,7 +206,7 @@ class _Reader:
             or statement.body.commitment != commitment
         ):
             raise Refused("commitment", "the opened text is not the one that this entry commits to")
-        opened = _decoded(_CONTENT, content, layout.TEXTS)
+        opened = s.decoded(_CONTENT.decode, content, layout.TEXTS)
         if not isinstance(opened.get("text"), str):
             raise Refused("format", "the opened content has no text")
         if self._keep_texts:
@@ -216,7 +215,7 @@ class _Reader:
     def _check_foreign(self, own: Line) -> None:
         excerpts = self.bundle.excerpts
         for number, line in enumerate(self._lines(layout.FOREIGN), 1):
-            record = _decoded(_FOREIGN, line, place := f"line {number} of {layout.FOREIGN}")
+            record = s.decoded(_FOREIGN.decode, line, place := f"line {number} of {layout.FOREIGN}")
             if isinstance(record, layout.ForeignLog):
                 signer = self._peer(record, own) if record.operator else own
             with _within("proof", place):
@@ -271,13 +270,6 @@ class _Reader:
                 if digest:
                     digest.update(line)
                 yield line[:-1]
-
-
-def _decoded(decoder: "msgspec.json.Decoder[T]", line: bytes, place: str) -> T:
-    try:
-        return decoder.decode(line)
-    except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
-        raise Refused("format", f"{place} is malformed: {str(error)[:200]}") from None
 
 
 @contextmanager

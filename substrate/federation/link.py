@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 def failure_of(peer: KnownPeer, error: Failed | Refused) -> Failure:
     if isinstance(error, Refused):
-        error = Failed("refused", f"its answer was refused: {error}")
+        error = Failed.refused(error)
     return error.of(peer.name)
 
 

@@ -22,6 +22,7 @@ from engramgate.substrate.log.statements import (
     Record,
     Roles,
     Successors,
+    decoded,
 )
 from engramgate.substrate.log.succession import Line
 
@@ -115,10 +116,7 @@ class Delivered(Record):
 
 
 def decode(data: bytes | Raw, kind: type[T], what: str) -> T:
-    try:
-        return msgspec.json.decode(data, type=kind)
-    except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
-        raise Refused("format", f"{what} is malformed: {str(error)[:200]}") from None
+    return decoded(lambda raw: msgspec.json.decode(raw, type=kind), data, what)
 
 
 def wall_clock_ms() -> int:

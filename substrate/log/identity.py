@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from msgspec import Struct
 from nacl.bindings import crypto_sign, crypto_sign_open, crypto_sign_seed_keypair
 from nacl.exceptions import CryptoError
 
@@ -57,7 +58,7 @@ class Key:
     def generate(cls, entropy: Entropy | None = None) -> "Key":
         return cls((entropy or os.urandom)(32))
 
-    def sign_statement(self, statement: Mapping[str, Any]) -> str:
+    def sign_statement(self, statement: Mapping[str, Any] | Struct) -> str:
         try:
             return self._sign(SIGNATURE_TAG + canonical_record(statement)).hex()
         except (TypeError, UnicodeError) as error:

@@ -4,8 +4,9 @@ A later release may add a type, or a field with a default. It may not change wha
 entry of format 1 is one of format 2 as well.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta
@@ -22,6 +23,7 @@ MAX_SUCCESSORS = 1000
 MAX_LEAF_BYTES = 2**21
 NO_HASH = "0" * 64
 
+T = TypeVar("T")
 Hash = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
 Signature = Annotated[str, Meta(pattern=r"\A[0-9a-f]{128}\Z")]
 Count = Annotated[int, Meta(ge=0, le=2**53 - 1)]
@@ -352,13 +354,18 @@ def parse_submission(submission: Submission) -> Signed:
 _decode_leaf = msgspec.json.Decoder(Leaf).decode
 
 
+def decoded(decode: Callable[[Any], T], data: bytes | msgspec.Raw, what: str) -> T:
+    """Decodes JSON that another party wrote. `what` names it in the refusal."""
+    try:
+        return decode(data)
+    except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
+        raise Refused("format", f"{what} is malformed: {str(error)[:200]}") from None
+
+
 def parse_leaf(raw: bytes) -> Leaf:
     if len(raw) > MAX_LEAF_BYTES:
         raise Refused("format", f"the entry is longer than {MAX_LEAF_BYTES} bytes")
-    try:
-        leaf = _decode_leaf(raw)
-    except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
-        raise Refused("format", f"the entry is malformed: {str(error)[:200]}") from None
+    leaf = decoded(_decode_leaf, raw, "the entry")
     if canonical_record(leaf) != raw:
         raise Refused("format", "the entry is not in canonical form, so its bytes were changed")
     return leaf

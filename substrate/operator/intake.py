@@ -22,9 +22,7 @@ class FromPeers:
 
     answered: dict[str, bool] = field(default_factory=dict)  # by the first key of each one asked
     failures: list[Failure] = field(default_factory=list)
-    given: dict[str, float] = field(
-        default_factory=dict
-    )  # in a search, scored in this store's space
+    given: dict[str, float] = field(default_factory=dict)  # in a search, with this store's scores
     gone: set[str] = field(default_factory=set)  # asked for by id, and not given
     behind: dict[str, tuple[str, ...]] = field(default_factory=dict)  # a withheld one's ancestors
 

@@ -1,4 +1,4 @@
-"""The network's engrams with their stored vectors, for the pattern monitor."""
+"""The network's engrams with their stored vectors, for sims/patterns.py."""
 
 from graphlib import TopologicalSorter
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Every path by which an engram's text leaves the store. Each authorises against the database."""
+"""Every read by which this store's agents get a text. Each authorises against the database."""
 
 from itertools import islice
 from typing import Any, NamedTuple

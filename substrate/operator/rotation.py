@@ -1,7 +1,6 @@
 """Passes the operator's key on, in every log at once."""
 
 from engramgate.substrate.log import statements as s
-from engramgate.substrate.log.canonical import SIGNATURE_TAG, canonical_record
 from engramgate.substrate.log.identity import Key, workspace_key
 from engramgate.substrate.log.namespaces import OPERATOR_TENANT
 from engramgate.substrate.log.rules import Signature
@@ -32,5 +31,5 @@ def _workspace_rotation(log: StoredLog, old: Key, new: Key) -> Opened:
     assert agent is not None
     body = s.RotationBody(workspace_key(new).public)
     statement = s.Rotation(1, log.tenant, agent.qnft, key.public, agent.n + 1, body)
-    sig = key._sign(SIGNATURE_TAG + canonical_record(statement)).hex()
+    sig = key.sign_statement(statement)
     return Opened(statement, sig, Signature.of(statement, sig))

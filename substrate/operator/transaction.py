@@ -9,7 +9,7 @@ from engramgate.substrate.index.partitions import audiences_for
 from engramgate.substrate.log import contents as c
 from engramgate.substrate.log import merkle, rules
 from engramgate.substrate.log import statements as s
-from engramgate.substrate.log.canonical import SIGNATURE_TAG, canonical_record
+from engramgate.substrate.log.canonical import canonical_record
 from engramgate.substrate.log.identity import operator_qnft, qnft, workspace_key
 from engramgate.substrate.log.namespaces import OPERATOR_TENANT
 from engramgate.substrate.log.visibility import PUBLIC, Actor, Label
@@ -155,7 +155,7 @@ class Transaction:
         operator = log.actor(operator_qnft(self._parts.keys.identity))
         assert operator is not None
         statement = kind(1, tenant, operator.qnft, key.public, operator.n + 1, body)
-        sig = key._sign(SIGNATURE_TAG + canonical_record(statement)).hex()
+        sig = key.sign_statement(statement)
         admitted = rules.admit(log, statement, rules.Signature.of(statement, sig))
         receipt = self._append(log, statement, sig, *admitted)
         if isinstance(statement, s.Notice):

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 from engramgate._readable import one_line
 from engramgate.errors import InputError
+from engramgate.substrate.errors import Refused
 from engramgate.substrate.records import Failure, FailureKind
 
 if TYPE_CHECKING:
@@ -29,6 +30,11 @@ class Failed(Exception):
     def __init__(self, kind: FailureKind, reason: str) -> None:
         super().__init__(kind, reason)
         self.kind, self.reason = kind, reason
+
+    @classmethod
+    def refused(cls, refusal: Refused) -> Failed:
+        """For an answer that did not pass this store's checks."""
+        return cls("refused", f"its answer was refused: {refusal}")
 
     def of(self, name: str) -> Failure:
         return Failure(name, self.kind, one_line(self.reason[: 2 * _QUOTED]))

@@ -145,7 +145,7 @@ class Witnesses:
         except Failed as failed:
             return failed
         except Refused as refusal:
-            return Failed("refused", f"its answer was refused: {refusal}")
+            return Failed.refused(refusal)
         if not self._read_only:
             with self._db.transaction():
                 witnesses.keep(self._db, log.row, note, cosignature)

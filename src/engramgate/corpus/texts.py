@@ -19,16 +19,14 @@ class Corpus:
 
     `labels` and `groups` are None without such a column, and otherwise as long as `texts`,
     with "" for an empty cell. `skipped` counts the rows that held something but no text.
-    `lines` has the line on which each text's row starts, or in a format without lines, the row's
-    number. `places` has the same for messages. `tenant_column` is the name of a column such as
-    `tenant` or `Tenant ID`, if the file has one; a corpus makes no use of it.
+    `places` says where each text's row starts, for messages. `tenant_column` is the name of a
+    column such as `tenant` or `Tenant ID`, if the file has one; a corpus makes no use of it.
     """
 
     texts: tuple[str, ...]
     labels: tuple[str, ...] | None = None
     groups: tuple[str, ...] | None = None
     skipped: int = 0
-    lines: tuple[int, ...] = field(default=(), compare=False, repr=False)
     places: tuple[Place, ...] = field(default=(), compare=False, repr=False)
     tenant_column: str | None = field(default=None, compare=False, repr=False)
 
@@ -68,7 +66,6 @@ def read_corpus(
         labels=table.values.get("label"),
         groups=table.values.get("group"),
         skipped=table.skipped,
-        lines=tuple(place.number for place in table.places),
         places=table.places,
         tenant_column=next((name for name in unused if _TENANT.fullmatch(fold(name))), None),
     )
