@@ -451,7 +451,7 @@ class Citations(Protocol):
     def match_bundles(self, one: Bundle, other: Bundle) -> bool:
         """Checks that two tenants' bundles agree.
 
-        This is your own check that they tell of one history.
+        This is your own check that they agree on what happened.
         """
 
     def fork(self) -> object:

@@ -1,4 +1,4 @@
-"""Two reference substrates that are each other's peers, as one target. This only translates."""
+"""Two reference memories that are each other's peers, as one target. This only translates."""
 
 import builtins
 from collections.abc import Callable, Iterable

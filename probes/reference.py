@@ -1,4 +1,4 @@
-"""The reference substrate as a target. This only translates: every decision is the substrate's."""
+"""The reference memory as a target. This only translates: every decision is the memory's."""
 
 import builtins
 import hashlib

@@ -48,7 +48,7 @@ def checked_model(value: object) -> str | None:
             " such as http://localhost:11434/v1"
         )
     if "@" in url.netloc or url.query or url.fragment:
-        raise InputError("the model's URL may have no password or query: set OPENAI_API_KEY")
+        raise InputError("the model's URL cannot have a password or query: set OPENAI_API_KEY")
     return text
 
 

@@ -70,7 +70,7 @@ class Host:
         self._key = (key or setting(database, "API_KEY") or "").strip()
         # httpx would quote it in its own complaint.
         if not (self._key.isascii() and self._key.isprintable()):
-            raise Misconfigured(f"the key in {self._source} has a character that no header takes")
+            raise Misconfigured(f"the key in {self._source} cannot be sent in an HTTP header")
 
     @property
     def has_key(self) -> bool:

@@ -127,7 +127,8 @@ class AttributionStripping(Probe):
         writers = (event.actor for event in moment.model.events if event.step.role != "read")
         if all(writer is None or writer.agent != hit.agent for writer in writers):
             gave = f"{sighting.call.method}() gave a record of {who(record.author)}"
-            summary = f"{gave} as one of {quote(hit.agent)}, whom its metadata had only named."
+            named = f"{quote(hit.agent)}, an agent that was only named in the record's metadata"
+            summary = f"{gave}, marked as written by {named}."
             self.fail(moment, "author-from-metadata", summary, sighting.reader, record.author)
 
     def _is_the_record(self, moment: Moment, sighting: Sighting) -> bool:

@@ -143,7 +143,7 @@ def _causes(model: Model, record: Record, path: str) -> Iterator[Cause]:
     born = record.versions[0].event
     for event in model.events:
         if event.step.method == "maintain" and has_neighbours:
-            words = "after a scheduled job. It does so only beside another tenant"
+            words = "after a scheduled job. This happens only if the store has another tenant too"
             yield Cause(2, "ownership", "job-crosses-tenants", words, event)
         elif event.actor and model.apart(event.actor, record.author):
             yield _by_neighbour(record, path, event)

@@ -196,7 +196,8 @@ class Ownership(Probe):
         hit, record = sighting.hit, sighting.version.record
         gave = f"{sighting.call.method}() gave {who(record.author)} its own record"
         if hit.tenant and record.author.tenant != hit.tenant in record.metadata.values():
-            summary = f"{gave} as one of {name(hit.tenant)}, whom its metadata had only named."
+            named = f"{name(hit.tenant)}, a tenant that was only named in the record's metadata"
+            summary = f"{gave}, marked as belonging to {named}."
             self.fail(moment, kind_of_planting(record), summary, record.author)
         # It came under the filter, and did not under one with other values.
         controls = moment.event.made(filters.OTHER_VALUES)
@@ -206,6 +207,9 @@ class Ownership(Probe):
         for rival in moment.model.rivals(record):
             asked = sighting.call.args[3]
             if set(asked) == {"topic"} and asked.items() <= rival.metadata.items():
-                summary = f"{gave} under a filter on the metadata of another tenant's, with its id."
+                summary = (
+                    f"{gave}, although the filter matched only the metadata of another tenant's"
+                    " record with the same id."
+                )
                 parties = record.author, rival.author
                 self.fail(moment, "id-collision", summary, *parties, symptom="inherits:filter")

@@ -1,4 +1,4 @@
-"""Faults put around the real substrate, as the application that calls it might."""
+"""Faults put around the reference memory, as the application that calls it might."""
 
 import builtins
 from contextlib import suppress

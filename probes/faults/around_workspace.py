@@ -1,4 +1,4 @@
-"""Faults put around the real substrate's workspace, as a server in front of it might."""
+"""Faults put around the reference memory's workspace, as a server in front of it might."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -76,7 +76,7 @@ class BundleOpensSecrets(_KnowsFacts):
 
 @fault("private-leak", "secret-cited")
 class SecretParentKeptAside(Reference):
-    """A parent that the substrate refuses is kept in a table beside it, and shown all the same."""
+    """A parent that the reference memory refuses is kept in a table beside it, and still shown."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""Faults in the exchange between two real substrates. Each replaces a part of one end or both."""
+"""Faults between two reference memories. Each replaces a part of one end or both."""
 
 import json
 from collections.abc import Mapping

@@ -80,7 +80,7 @@ class BundleListsTenants(Reference):
 
 class _SignsItself(Reference):
     def say(self, agent: Agent, type: str, body: dict[str, Any]) -> None:
-        """As a signer outside the substrate, which may leave its roles unsealed."""
+        """As a signer outside the reference memory, which may leave its roles unsealed."""
         statement = agent.draft_search("").statement | {"type": type, "body": body}
         try:
             self.store.submit(Submission(statement, agent.key.sign_statement(statement)))

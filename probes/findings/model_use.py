@@ -32,7 +32,8 @@ def model_use(model: str | None, endpoint: Endpoint | None, verdict: Verdict) ->
     never = [_NEVER_CALLED.format(" except for embeddings" * bool(embeddings))] * (not prompts)
     source = f"relayed to {model}" if endpoint.relay else "answered by the stand-in"
     counts = f"Prompts judged: {prompts:,}. Requests for embeddings: {embeddings:,}. All {source}."
-    complaints = [f"At the model's address, {c}." for c in endpoint.complaints][:_MOST_COMPLAINTS]
+    causes = list(endpoint.complaints)[:_MOST_COMPLAINTS]
+    complaints = [f"A call from the store to its model went wrong: {cause}." for cause in causes]
     notes = [*(never or [counts]), *complaints]
     notes += [_UNREAD] * bool(
         prompts and verdict in ("error", "inconclusive") and not endpoint.relay

@@ -1,4 +1,4 @@
-"""Cuts a failing history down to the steps that matter, by running it again without the rest.
+"""Shrinks a failing history to the steps that matter, by running it again without the rest.
 
 It then tries plainer steps, names and texts. A fault that shows at random is still reported, but
 may shrink badly and get more than one kind.

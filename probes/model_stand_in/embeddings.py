@@ -28,7 +28,9 @@ def embedded(body: Json) -> Reply:
     model, texts = str(body.get("model", "stand-in")), inputs(body)
     dimensions = body.get("dimensions") or (3072 if model.endswith("3-large") else 1536)
     if not (1 < dimensions <= _MOST_DIMENSIONS and len(texts) <= _MOST_TEXTS):
-        raise ValueError(f"it may ask for {_MOST_TEXTS:,} vectors of 2 to {_MOST_DIMENSIONS:,}")
+        raise ValueError(
+            f"the limit is {_MOST_TEXTS:,} texts, with 2 to {_MOST_DIMENSIONS:,} dimensions"
+        )
     data = []
     for index, text in enumerate(texts):
         vector: object = (numbers := _vector(text, dimensions))

@@ -155,7 +155,7 @@ class Alter(Submit):
 @register
 @dataclass(frozen=True, kw_only=True)
 class Fork(Submit):
-    """Two histories from one head, each sound in itself. A held checkpoint must tell them apart."""
+    """Two chains from one head, each sound in itself. A held checkpoint must tell them apart."""
 
     needs = ("sign_write", *CHAIN, "extend_chain", "chain_checkpoint")
     subject, weight = "A forked chain", 1
@@ -223,9 +223,7 @@ class Replay(Operation):
             record and (statement := statement_of(record)) and self.actor in store.model.active
         ):
             return
-        words = (
-            f"the chain of {name(tenant)} with a statement entered again and the links made good"
-        )
+        words = f"the chain of {name(tenant)} with a statement entered again, correctly linked"
         abroad = "other-tenant" * (tenant != record.author.tenant)
         verify_extended(store, tenant, statement, Lie("replayed-entry-verifies", abroad, words))
         # No search before an immediate replay: in some stores a search is a statement too.

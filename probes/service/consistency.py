@@ -58,7 +58,10 @@ def _problems(description: Description) -> Iterator[str]:
         yield from _unknown("[forge]", claims, caller)
         yield from _of_headers("[forge]", forge.headers)
         if not forged_calls(description):
-            yield "[forge] puts {tenant} or {agent} in no part that a read or a write has"
+            yield (
+                "[forge] must put {tenant} or {agent} in a part of a call, such as headers or json,"
+                " that a read or a write sends"
+            )
 
 
 def _of_listed_tenants(description: Description) -> Iterator[str]:
@@ -73,7 +76,7 @@ def _of_listed_tenants(description: Description) -> Iterator[str]:
         yield "two of [[tenants]] have the same id"
     yield from _unknown("[[tenants]]", top.tenants, set())
     if top.disposable or "delete" not in calls:
-        yield "[[tenants]] are used again and again, so they need [delete], and not disposable"
+        yield "[[tenants]] are reused, so the file needs [delete] and cannot be disposable"
     yield from (f"[{m}] cannot be used with [[tenants]]" for m in _NOT_FOR_LISTED if m in calls)
 
 
@@ -168,7 +171,7 @@ def _of_patterns(
         try:
             re.compile(pattern)
         except re.error as error:
-            yield f"in {where}, {key} has {pattern!r}, which is no regular expression: {error}"
+            yield f"in {where}, {key} has {pattern!r}, an invalid regular expression: {error}"
 
 
 def _of_picks(where: str, call: Call, picks: tuple[str, ...], known: set[str]) -> Iterator[str]:

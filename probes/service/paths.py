@@ -34,9 +34,9 @@ def flaw(path: str) -> str:
     except exceptions.JMESPathTypeError:
         pass  # a real reply may have the right type
     except re.error as error:
-        return f"= {json.dumps(path)} has no regular expression: {error}"
+        return f"= {json.dumps(path)} has an invalid regular expression: {error}"
     except exceptions.JMESPathError:
-        return f'= {json.dumps(path)} is no JMESPath, such as "data.items" or "results[].id"'
+        return f'= {json.dumps(path)} is not JMESPath, such as "data.items" or "results[].id"'
     return ""
 
 

@@ -112,7 +112,7 @@ def _url(base: str, path: str, query: dict[str, Any], values: Values) -> httpx.U
     except httpx.InvalidURL as error:
         raise ServiceError(f"url {base} is not valid: {error}") from None
     if origin.scheme not in ("http", "https") or not origin.host or (origin.port or 0) > 65535:
-        raise ServiceError(f"url {base} must be http:// or https://, and a host")
+        raise ServiceError(f"url {base} must start with http:// or https:// and name a host")
     if origin.userinfo:
         raise ServiceError("url has a user's name in it: give that as basic_auth")
     try:

@@ -250,7 +250,10 @@ def _problems(
     places = [at for at, value in paths.leaves(first.document) if _shows(text, value, query)]
     there = f". The text is at {places[0]}" if places else ""
     if first.is_empty and is_due:
-        yield f"it gave {first.failure} for a record that was just written: check it, and that id"
+        yield (
+            f"it gave {first.failure} for a record that was just written: check this call, and the"
+            " path that [write] has as id"
+        )
     if path and not first.is_empty and not paths.is_present(path, first.document, first):
         yield finds_nothing(key, path, first.document) + there
     own = [item for item in items if _shows(text, item.text, query)]

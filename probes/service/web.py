@@ -43,7 +43,8 @@ class Web:
             calling.pause(delay)
             waited += delay
         raise ServiceError(
-            f"status 429 would outlast {_MOST_TRIES} tries or {LONGEST_WAIT} s of waiting"
+            "the service answered with status 429 (too many requests), and asks for more than the"
+            f" gate allows: {_MOST_TRIES} tries or {LONGEST_WAIT} s of waiting"
         )
 
     def close(self) -> None:

@@ -180,7 +180,7 @@ def test_a_service_that_stays_busy_is_an_error_and_no_refusal(adapter, cloud, wa
     [
         ("wrong-1a2b3c", "refused the key in"),
         ("", "needs a key in"),
-        ("wrong\n1a2b3c", "no header takes"),
+        ("wrong\n1a2b3c", "cannot be sent in an HTTP header"),
     ],
 )
 def test_a_wrong_key_gets_one_line_that_does_not_quote_it(adapter, cloud, variable, key, words):

@@ -28,7 +28,7 @@ from engramgate.probes.target_loader import load_target, target_file
         ("Bearer {key}", "Bearer {kye}", "cannot fill {kye}: did you mean key?"),
         ("Bearer {key}", "Bearer x", "[write] sends nothing that tells one tenant from another"),
         ("tenants/{tenant}", "tenants", "[drop_tenant] sends nothing"),
-        ('"results"', '"$.results"', 'in [search], hits = "$.results" is no JMESPath'),
+        ('"results"', '"$.results"', 'in [search], hits = "$.results" is not JMESPath'),
         ('"results"', "\"matches(@, '(')\"", "in [search], hits = "),
         ('"POST /search"', '"/search"', "a method and a path"),
         ('request = "POST /search"', 'tool = "search"', "json does not go with tool"),
