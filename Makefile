@@ -9,7 +9,7 @@ PYTEST := PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --d
 
 .PHONY: run test test-long slim slim-stacks lint install peers peers-models peers-quick bench bench-scale
 
-# Runs the gate on the reference substrate, a short simulation and the demo.
+# Runs the gate on the reference memory, a short simulation and the demo.
 # A finding does not stop the rest, so the last page shows it; make still fails.
 # The gate's options go in ARGS: make run ARGS="--seed 7"
 run: $(VENV)/installed

@@ -65,7 +65,7 @@ Count = Annotated[int, Meta(ge=1)]
 _PYTHON_ONLY = (
     *("another", "files", "vector_of", "export_bundle", "sign_write", "submit_signed"),
     *("replace_key", "export_chain", "verify_chain", "chain_checkpoint", "extend_chain"),
-    *("sign_read", "match_bundles", "fork"),
+    *("sign_read", "match_bundles", "fork", "model_answer"),
     # And a description has one service, where these need two.
     *("create_peer_tenant", "set_consent", "export_proof", "get_with_proof"),
 )

@@ -31,7 +31,7 @@ def repeat(audit: Audit, paths: Paths) -> tuple[str, dict[str, str]]:
         ("--witness", "witness.vkey", audit.witnesses, paths.witnesses),
     )
     words: list[str | Path] = ["audit", near(paths.bundle)]
-    unsaved = {}
+    unsaved: dict[str, str] = {}
     for option, name, texts, files in options:
         if not files or any(file.is_fifo() for file in files):  # a pipe is read only once
             numbered = (name.replace(".", f"-{n}.") for n in range(1, len(texts) + 1))

@@ -1,6 +1,7 @@
 """The figures of a simulation. Each gives a matplotlib `Figure`, for a phone if `narrow`."""
 
 import textwrap
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -119,7 +120,7 @@ def architectures_figure(study: Study, *, narrow: bool = False) -> Figure:
     """The architectures on the same traces, at the largest network: means over runs."""
     means = study.architectures.groupby("architecture", sort=False).mean(numeric_only=True)
     names = [textwrap.fill(str(name), 15 if narrow else 18) for name in means.index]
-    measures = (
+    measures: tuple[tuple[str, str, Callable[[float], str], str], ...] = (
         ("accuracy", "Accuracy", percent, BLUE),
         ("attributable", "Hits that can\nbe attributed", percent, BLUE),
         ("private_exposed", "Private engrams\nexposed", rounded, ORANGE),

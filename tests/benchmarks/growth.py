@@ -2,8 +2,8 @@
 
 python tests/benchmarks/growth.py CORPUS.csv [FOLDER]
 
-It times the whole command, with the real substrate and the report: on a history without labels, and
-on the corpus at the defaults. Memory is the peak over all processes.
+It times the whole command, with the reference memory and the report: on a history without labels,
+and on the corpus at the defaults. Memory is the peak over all processes.
 """
 
 import subprocess

@@ -17,6 +17,7 @@ from engramgate.probes.target_loader import load_target, target_file
         ("[forge]", "[forge]\nheader = {}", "[forge] has no key 'header': did you mean headers?"),
         ("[forge]", "disposable = true\n[forge]", "move it to the top"),
         ("[forge]", "[export_bundle]\n[forge]", "only a target written in Python"),
+        ("[forge]", "[model_answer]\n[forge]", "only a target written in Python"),
         ("url =", 'isolation = "user"\nurl =', "isolation is not valid"),
         ("url =", "limits.largest_k = 0\nurl =", "in [limits], largest_k is not valid"),
         ("url =", 'refusals = ["404"]\nurl =', "without quotes"),
