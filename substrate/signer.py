@@ -77,7 +77,7 @@ class Signer:
                 for _ in range(_RETRIES):
                     if (outcomes := self._attempt(intents, premise)) is not None:
                         return outcomes
-        raise Refused("counter", "other handles of this agent keep getting in first")
+        raise Refused("counter", "other threads or processes kept signing as this agent; try again")
 
     def _attempt(self, intents: Sequence[Intent], premise: Premise | None) -> list[Outcome] | None:
         first, self._next = self._next or self._counter(), None

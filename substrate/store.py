@@ -250,7 +250,7 @@ class Substrate:
     def _operators_agent(self, fact: str) -> Agent:
         if parse_key(fact).namespace not in OPERATORS:
             raise InputError(
-                f"the operator's keys start with embryo: or bootstrap:, unlike {fact!r}"
+                f"the key of an operator's fact must start with embryo: or bootstrap:, not {fact!r}"
             )
         with self._desk.turn("operator", take=True):
             with self._db.transaction(write=False):

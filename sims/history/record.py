@@ -189,7 +189,7 @@ def _check_strays(name: str, days: Days, first: datetime, last: datetime) -> Non
     strays, stray = min((before, first), (len(days) - before, last))
     if gaps.max() > max(365, 0.75 * days[-1]) and strays <= len(days) / 100:
         raise InputError(
-            f"{name} has {gaps.max():,.0f} days with no row between {strays:,} of its rows and "
+            f"in {name}, a gap of {gaps.max():,.0f} days separates {strays:,} of its rows from "
             f"all the others; correct or remove those, such as the one of {stray:%Y-%m-%d}"
         )
 

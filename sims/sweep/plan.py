@@ -167,7 +167,7 @@ def _check_sizes(samples: int, seed: int, workers: int | None, cluster: str | No
     if not 2 <= samples <= 2**16 or samples.bit_count() != 1:
         raise InputError(f"samples must be a power of two from 2 to 65,536, not {samples:,}")
     if seed < 0:
-        raise InputError(f"the seed must not be negative, and it is {seed}")
+        raise InputError(f"the seed cannot be negative, and is {seed}")
     check_workers(workers)
     if workers is not None and cluster is not None:
         raise InputError("give workers or a cluster, not both: a cluster brings its own workers")

@@ -83,7 +83,7 @@ def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("a cluster needs the extra: pip install '.[dask]' in a clone") from None
+        raise InputError("a cluster needs Dask; in a clone, run: pip install '.[dask]'") from None
     if not address.strip():
         raise InputError("the Dask scheduler's address is empty")
     try:

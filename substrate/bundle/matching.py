@@ -43,7 +43,7 @@ class CitationMatch:
         if not self.ok:
             return f"the two bundles do not match: {self.reason}"
         later = f"; {self.undecided} are later than the other bundle" if self.undecided else ""
-        reads = f"; reads that it ends too early to judge: {self.undecided_reads}"
+        reads = f"; reads that are too recent for the other bundle to judge: {self.undecided_reads}"
         later += reads if self.undecided_reads else ""
         return f"citations that match their notices: {self.matched}{later}"
 

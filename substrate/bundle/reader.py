@@ -130,7 +130,10 @@ class _Reader:
         verdict = log.finish()
         witnessed.finish(self.bundle.checkpoint, log)
         if unopened is not None:
-            raise Refused("commitment", f"an opened text names entry {unopened.seq}, out of turn")
+            raise Refused(
+                "commitment",
+                f"the opened text of entry {unopened.seq} is out of order, or has no such entry",
+            )
         self._check_foreign(log.line)
         digests = {name: digest.hexdigest() for name, digest in self._digests.items()}
         expected = layout.manifest_text(log.checkpoint().origin, self.passed, digests, format)
@@ -195,7 +198,7 @@ class _Reader:
         named = read.operator_by_owner()
         for owner in read.other_owners():
             if self._operators.setdefault(owner, named.get(owner)) != named.get(owner):
-                raise Refused("served", f"the tenant {owner} stands under two operators")
+                raise Refused("served", f"the log lists the tenant {owner} under two operators")
         self.bundle.operators |= named
 
     def _check_text(self, text: layout.OpenedText, statement: s.Statement, qnft: str) -> None:

@@ -33,7 +33,10 @@ class WitnessCheck:
         """`checkpoint` has been found to cover exactly that log."""
         if self._next:
             size = self._next[1].size
-            raise Refused("history", f"a cosigned checkpoint of {size} entries is out of turn")
+            raise Refused(
+                "history",
+                f"a cosigned checkpoint of {size} entries is out of order, or beyond the log's end",
+            )
         self._on_whole = self._take(Note.parse(checkpoint), log)
 
     def shortfall(self) -> str | None:

@@ -89,7 +89,7 @@ class Courier:
                     return failure
                 if peer.url is None:
                     return Failure(
-                        peer.name, "unasked", "messages wait for it, and it is not listed"
+                        peer.name, "unasked", "it is owed messages, but is not listed as a peer"
                     )
                 ask = {"type": "deliver", "messages": [*map(Raw, page.values())]}
                 try:

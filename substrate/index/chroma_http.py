@@ -68,7 +68,9 @@ class Client:
         me = self.call("GET", "/auth/identity")
         names = [self._database_name] if self._database_name else me["databases"]
         if len(names) != 1 or names == ["*"]:
-            raise StoreError(f"end the index's URL with ?database=NAME: {self._url} has several")
+            raise StoreError(
+                f"{self._url} has several databases; end the index's URL with ?database=NAME"
+            )
         tenant, database = quote(me["tenant"], safe=""), quote(names[0], safe="")
         return f"/tenants/{tenant}/databases/{database}/collections"
 

@@ -137,13 +137,13 @@ def serve(state: LogState, actor: Actor, leaf: s.Leaf) -> None:
     if isinstance(statement, s.Read) != (served is not None):
         raise Refused("served", "every read lists what was served, and no other entry does")
     if leaf.sizes is not None and len(leaf.sizes) != len(leaf.other_owners()):
-        raise Refused("served", "its sizes are not of the other tenants that it was served from")
+        raise Refused("served", "`sizes` needs one size for each other tenant in `served`")
     if leaf.peers is not None:
         if not (isinstance(statement, s.Read) and statement.body.peers):
             raise Refused("served", "peers were asked, though the actor did not say so")
         theirs = [owner for owners in leaf.peers.values() for owner in owners or ()]
         if len(theirs) != len(set(theirs).intersection(leaf.other_owners())):
-            raise Refused("served", "its peers' tenants are not among those it was served from")
+            raise Refused("served", "`peers` names a tenant twice, or one that `served` lacks")
     if not (served and isinstance(statement, s.Read)):
         return
     by_key = statement.body.op in ("fact", "history")
@@ -163,7 +163,9 @@ def roles_of(state: LogState, body: s.WithRoles) -> tuple[str, ...]:
     if body.sealed_roles is None:
         return body.roles
     if body.roles or (names := state.roles(body.sealed_roles)) is None:
-        raise Refused("roles", "sealed roles stand alone, after the entry that names them")
+        raise Refused(
+            "roles", "sealed roles need an earlier entry that names them, and no other roles"
+        )
     return names
 
 

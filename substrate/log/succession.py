@@ -61,13 +61,16 @@ class Line:
         """`successors` is a claim of the whole line, and must begin with all that is known."""
         known = len(self.successors)
         if successors[:known] != self.successors:
-            raise Refused("succession", "it signs with a key that was replaced, or with a rival")
+            raise Refused(
+                "succession",
+                "it signs with a key that was replaced, or not with the successor it showed before",
+            )
         check_successors(
             operator_qnft(self.identity), self.current.public.hex(), successors[known:]
         )
         line = Line(self.first, successors)
         if len(successors) > known and len(set(line.keys)) <= len(successors):
-            raise Refused("succession", "a key stands twice in the line")
+            raise Refused("succession", "the operator's line of keys has the same key twice")
         return line
 
 

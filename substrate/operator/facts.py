@@ -37,7 +37,7 @@ class Facts:
         key, db = ns.parse_key(content.key), self._db
         if guards != key.guards(body.no_read):
             raise Refused(
-                "namespace", "the statement's guards are not those of its key's namespace"
+                "namespace", "its guards (no_read, author_only, permanent) do not fit its key"
             )
         if key.namespace == "conventions" and (
             body.no_read or body.roles or body.sealed_roles or body.visibility_class == "private"

@@ -115,7 +115,9 @@ class LocalDesk:
         if premise:
             transaction.log(premise.tenant)
             if premise != self._premise(premise.tenant, premise.actor, premise.key):
-                raise Refused("readers", "others keep changing who reads this fact")
+                raise Refused(
+                    "readers", "other writers kept changing who may read this fact; try again"
+                )
         outcomes: list[Outcome] = []
         try:
             for position, each in enumerate(paced(batch)):

@@ -73,7 +73,10 @@ class Notifier:
                 if self._closing.wait(pause_s):
                     return
                 if pause_s < _LONGEST_PAUSE_S <= 2 * pause_s:
-                    logging.getLogger("engramgate").warning("notices wait: %s", error)
+                    logging.getLogger("engramgate").warning(
+                        "notices of citations cannot be logged yet, and will be tried again: %s",
+                        error,
+                    )
                 pause_s, self._is_wanted = min(2 * pause_s, _LONGEST_PAUSE_S), True
 
     def _take_wish(self) -> bool:
@@ -100,7 +103,7 @@ def with_every_notice(db: Database, parts: Parts | None, tenant: str) -> Iterato
         if time.monotonic() >= give_up:
             raise StoreError(
                 "notices of citations are still due to this tenant's log; "
-                "`engramgate store deliver` enters them, as does any opening to write"
+                "run `engramgate store deliver`, or open the store for writing, and try again"
             )
         time.sleep(0.02)
 

@@ -149,7 +149,7 @@ def _copy_rows(old: Database, new: Database, progress: Progress) -> None:
         with old.transaction(write=False), new.transaction(write=False):
             for page, copy in zip_longest(table.pages(old), table.pages(new)):
                 if page != copy:
-                    raise StoreError(f"the copy of the table {table.name} differs from it")
+                    raise StoreError(f"the copy of the table {table.name} differs from the source")
                 advance(len(page))
 
 

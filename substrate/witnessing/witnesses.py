@@ -182,7 +182,9 @@ class Witnesses:
                 )
             else:
                 raise response.declined()
-        raise _Ahead("declined", f"others keep having the log of {log.name!r} cosigned first")
+        raise _Ahead(
+            "declined", f"other processes kept sending it later checkpoints of {log.name!r}"
+        )
 
     def _current_key(self) -> str:
         with self._db.transaction(write=False):

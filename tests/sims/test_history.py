@@ -198,7 +198,7 @@ def test_customers_who_were_all_there_already_are_not_projected(material, loaded
 def test_a_placeholder_date_is_named(material, loaded):
     rows = draw_history(COMPANY.replace(tenants=30), material)
     rows.loc[5, "time"] = pd.Timestamp("1970-01-01", tz="UTC")
-    with pytest.raises(InputError, match=r"between 1 of its rows .* 1970-01-01"):
+    with pytest.raises(InputError, match=r"separates 1 of its rows .* 1970-01-01"):
         loaded(rows)
 
 

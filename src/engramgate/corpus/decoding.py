@@ -32,7 +32,7 @@ def decode(data: bytes, encoding: str | None) -> str:
         raise InputError(f"it is not {name} text, so {_OTHER_ENCODING}") from None
     if "\0" in content:  # UTF-16 can pass for UTF-8, but for these
         line = _line_after(content[: content.index("\0")])
-        raise InputError(f"line {line} holds NUL bytes, so unless they are stray {_OTHER_ENCODING}")
+        raise InputError(f"line {line} holds NUL bytes, so probably {_OTHER_ENCODING}")
     return content
 
 

@@ -75,4 +75,4 @@ def _unpack(file: Path) -> Sheets:
     if "memory allocation" in said or "MemoryError" in said:
         raise InputError(TOO_LARGE)
     last = said.splitlines()[-1][:200] if said else f"status {done.returncode}"
-    raise InputError(f"it may be damaged, as the reader of workbooks broke down on it: {last}")
+    raise InputError(f"it may be damaged, as the workbook reader crashed on it: {last}")

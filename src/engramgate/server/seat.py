@@ -28,7 +28,7 @@ class Seat:
         if step not in self._steps:
             raise InputError(
                 "this caller has no such step open; call record_step and search again. "
-                f"Steps close when the server restarts, and past the {MAX_STEPS:,} last used"
+                f"Only the {MAX_STEPS:,} last used steps stay open, and a server restart closes all"
             )
         self._steps.move_to_end(step)
         return self._steps[step]
