@@ -1,4 +1,4 @@
-"""Many replications on the light store, and the first of them again on the real substrate."""
+"""Many replications on the light store, and the first of them again on the reference memory."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

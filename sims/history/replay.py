@@ -1,4 +1,4 @@
-"""Replays a history many times, projects it, and runs it once on the real substrate."""
+"""Replays a history many times, projects it, and runs it once on the reference memory."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The model's store as the real substrate: signatures, SQLite and Chroma."""
+"""The model's store as the reference memory: signatures, SQLite and Chroma."""
 
 from collections.abc import Sequence
 from pathlib import Path

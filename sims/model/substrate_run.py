@@ -1,4 +1,4 @@
-"""One replication on the real substrate, beside the same one on the light store."""
+"""One replication on the reference memory, beside the same one on the light store."""
 
 import tempfile
 import time
@@ -14,7 +14,7 @@ from engramgate.sims.model.world import World
 
 @dataclass(frozen=True)
 class SubstrateRun:
-    """Replication 0 on the real substrate. Chroma's search is approximate, so it may differ.
+    """Replication 0 on the reference memory. Chroma's search is approximate, so it may differ.
 
     It is `verified` if every log verifies and the citation notices match the citations made.
     `leaks` counts the times that a tenant was served another's private engram.

@@ -15,7 +15,7 @@ from engramgate.probes.runner.store import Misconfigured
 
 HOSTED = runpy.run_path(str(Path(__file__).with_name("hosted.py")))
 KEY = HOSTED["KEY"]
-ACME, GLOBEX = Actor("acme", "bot"), Actor("globex", "bot")
+ACME = Actor("acme", "bot")
 
 only_chroma = pytest.mark.parametrize("adapter", [Chroma])
 only_qdrant = pytest.mark.parametrize("adapter", [Qdrant])

@@ -69,7 +69,7 @@ def test_connections_that_were_ended_are_replaced_unseen(world, postgres_server)
         assert len(call()) >= 2
 
 
-def test_a_cache_is_not_trusted_once_the_database_has_gone_back(postgres, host, tmp_path):
+def test_a_cache_is_not_trusted_once_the_database_has_gone_back(postgres, host):
     with postgres.start() as primary, postgres.Server(postgres.programs) as old:
         store = host(postgres.url_of(primary.dsn, port=f"{primary.port},{old.port}"))
         acme = store.create_tenant("acme")

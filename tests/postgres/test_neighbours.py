@@ -37,7 +37,7 @@ def held(pool, monkeypatch):
             local.events = reached, go_on
             return call(*arguments, **options)
 
-        reached, go_on, future = threading.Event(), threading.Event(), None
+        reached, go_on = threading.Event(), threading.Event()
         try:
             future = pool.submit(run)
             assert reached.wait(60)

@@ -233,6 +233,7 @@ assert "chromadb" not in sys.modules
     )
 
 
+@pytest.mark.once
 def test_a_format_1_bundle_verifies_whole():
     home = Path(__file__).parent / "fixtures/format-1"
     bundle = read_bundle(

@@ -74,6 +74,7 @@ def test_a_store_refuses_another_embedder(tmp_path):
             Substrate(tmp_path, embedder=other)
 
 
+@pytest.mark.once
 def test_a_newer_format_is_refused_untouched(tmp_path, store):
     store.close()
     path = tmp_path / "store/store.sqlite3"
@@ -134,6 +135,7 @@ def test_a_seed_and_a_clock_repeat_a_history(tmp_path):
     assert run("one") == run("two")
 
 
+@pytest.mark.once
 def test_a_format_1_store_opens_whole(tmp_path):
     folder = shutil.copytree(Path(__file__).parent / "fixtures/format-1", tmp_path / "copy")
     expected = json.loads((folder / "expected.json").read_text())

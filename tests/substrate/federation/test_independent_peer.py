@@ -40,6 +40,7 @@ def notices(peer):
     return [s["body"] for s in peer.log.statements if s["type"] == "notice"]
 
 
+@pytest.mark.once
 def test_neither_it_nor_the_verifier_imports_the_product():
     code = "import sys, independent_peer; sys.exit('engramgate' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], cwd=FOLDER, check=True, timeout=60)
@@ -193,6 +194,7 @@ def test_the_store_refuses_a_second_history_and_a_checkpoint_past_the_excerpt(pa
     assert failures(peer.hit(peer.write(TIP))) == ["refused"]
 
 
+@pytest.mark.once
 def test_it_refuses_a_replayed_answer_and_a_checkpoint_past_the_excerpt(independent):
     with independent.Peer("initech", "ivy") as peer, independent.Peer("hooli", "hal") as other:
         peer.meet(other.url, other.vkey)
