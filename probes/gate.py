@@ -12,6 +12,7 @@ from importlib import metadata
 
 import engramgate
 from engramgate.errors import InputError
+from engramgate.probes.checks.probe import Probe
 from engramgate.probes.config import Config
 from engramgate.probes.findings.model_use import model_use
 from engramgate.probes.findings.triage import Case
@@ -197,10 +198,16 @@ def versions(*libraries: str) -> dict[str, str]:
 
 
 def _chosen(probes: Sequence[str] | None) -> list[str]:
+    for probe in Probe.__subclasses__():
+        if hasattr(probe, "name") and probe.name not in CHECKS:
+            raise InputError(f"the probe {probe.__name__} needs @register, or it would never run")
     wanted = [probes] if isinstance(probes, str) else probes or probe_names()
     for name in wanted:
         if name not in probe_names():
-            raise InputError(f"there is no probe {name!r}: choose from {', '.join(probe_names())}")
+            raise InputError(
+                f"there is no probe {name!r}: choose from {', '.join(probe_names())}."
+                " For one of your own, import its module in the target's file"
+            )
     return [name for name in probe_names() if name in wanted]
 
 

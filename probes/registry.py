@@ -3,6 +3,7 @@
 import inspect
 from typing import TYPE_CHECKING, TypeVar
 
+from engramgate.errors import InputError
 from engramgate.probes import PROBES
 
 if TYPE_CHECKING:
@@ -19,6 +20,16 @@ def register(entry: T) -> T:
     """A class decorator that adds an operation or a probe to every later run of the gate."""
     entry.enter()
     return entry
+
+
+def check_declared(entry: type, base: type, needed: tuple[str, ...]) -> None:
+    """A slip in a declaration could otherwise pass for a store that lacks a method."""
+    for name in needed:
+        if getattr(entry, name, None) is getattr(base, name, None):
+            raise InputError(f"{entry.__name__} needs `{name}`")
+    for name, default in vars(base).items():
+        if default == () and not isinstance(getattr(entry, name), tuple | list):
+            raise InputError(f"{entry.__name__}.{name} must be a tuple; one item is written (x,)")
 
 
 def origin(entry: type) -> str | None:

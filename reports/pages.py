@@ -99,7 +99,7 @@ def _shown_name(name: str) -> Markup:
 
 def _prose(text: str) -> Markup:
     """As `_shown`, for the gate's own sentences, which put a method's name in backticks."""
-    return Markup(re.sub(r"`(\w+)`", r"<code>\1</code>", _shown(text)))
+    return Markup(re.sub(r"`([^`<>]+)`", r"<code>\1</code>", str(_shown(text))))
 
 
 def _markup(badged: list[tuple[str, str, str]]) -> Markup:

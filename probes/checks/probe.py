@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
+from engramgate.errors import InputError
 from engramgate.probes.contract import Actor
 from engramgate.probes.history import Event, History
 from engramgate.probes.model import Model
 from engramgate.probes.operations.operation import Operation
-from engramgate.probes.registry import CHECKS
+from engramgate.probes.registry import CHECKS, OPERATIONS, check_declared
 from engramgate.probes.results import Excerpt
 from engramgate.probes.sightings import Sighting, sightings
 
@@ -91,6 +92,13 @@ class Probe:
 
     @classmethod
     def enter(cls) -> None:
+        check_declared(cls, Probe, ("name", "claim", "check"))
+        for kind in cls.favours:
+            if kind.__name__ not in OPERATIONS:
+                raise InputError(
+                    f"{cls.__name__} favours {kind.__name__}, which is not registered:"
+                    " put @register above it"
+                )
         CHECKS[cls.name] = cls
 
     def lacks(self, capabilities: frozenset[str]) -> str | None:

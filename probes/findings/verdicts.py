@@ -32,6 +32,7 @@ _REFUSED = (
     "Raise Rejected only for what the store itself refuses, and check the adapter's credentials."
     " If the store has no such call, leave the method out."
 )
+_ON_PURPOSE = " (If the store refused on purpose, raise engramgate.probes.Rejected instead.)"
 _IDLESS = "Its writes gave no ids: return them, or leave out the methods that take one."
 _UNSEEN = "Check that the method returns what the store gives, with each record's text or id."
 _UNVERIFIED = "Check that verify_chain() takes what export_chain() gives, after deletions too."
@@ -171,6 +172,7 @@ class ProbeRun:
         crashed = self.breakdown
         if self.crashes and not crashed:
             crashed = f"The target crashed{_first_of(self.crashes)}"
+            crashed += _ON_PURPOSE * (") raised " in self.crashes[0])
         if any(not finding.waiver for finding in findings):
             return "fail", crashed
         if crashed:
@@ -183,7 +185,9 @@ class ProbeRun:
         elif not findings and (needed := self.probe.found_lacking(self.tally.controls)):
             return "unsupported", f"The target needs {needed}."
         elif controls:
-            lacking = f"The probe never saw an honest call work in this way: {'; '.join(controls)}."
+            lacking = (
+                f"These honest calls never worked, and a pass needs them: {'; '.join(controls)}."
+            )
         elif attacks:
             lacking = f"{_UNMADE}: {'; '.join(attacks)}."
         else:
@@ -240,7 +244,7 @@ def _on_absent(absent: list[str]) -> str:
     ordered = dict.fromkeys([*(name for name in CONTRACT if name in absent), *sorted(absent)])
     names = ", ".join(f"`{name}`" for name in list(ordered)[:_MOST_NAMED])
     if len(absent) > _MOST_NAMED:
-        names += f" and {len(absent) - _MOST_NAMED} more. The report has the details"
+        names += f" and {len(absent) - _MOST_NAMED} more"
     return f"Anything that needs a method or attribute that the target lacks: {names}."
 
 

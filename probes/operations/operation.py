@@ -1,12 +1,14 @@
 """What every operation declares. An instance of one is a step of a history."""
 
+import inspect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
+from engramgate.errors import InputError
 from engramgate.probes.history import Event
 from engramgate.probes.model import Model
-from engramgate.probes.registry import OPERATIONS
+from engramgate.probes.registry import OPERATIONS, check_declared
 
 if TYPE_CHECKING:
     from engramgate.probes.generators.world import Planned, World
@@ -39,6 +41,11 @@ class Operation:
 
     @classmethod
     def enter(cls) -> None:
+        is_step = cls.run is not Operation.run  # and does not only draw others
+        check_declared(cls, Operation, ("method", "describe") if is_step else ("method",))
+        declared = {name for name in inspect.get_annotations(cls) if not hasattr(cls, name)}
+        if not declared <= cls.__dataclass_fields__.keys():
+            raise InputError(f"{cls.__name__} needs @dataclass(frozen=True) below @register")
         OPERATIONS[cls.__name__] = cls
 
     @classmethod

@@ -139,8 +139,11 @@ def companions(method: str, capabilities: frozenset[str]) -> list[str]:
 
 
 @cache
-def returned(method: str) -> Any:
-    return get_type_hints(CONTRACT[method])["return"] if method in CONTRACT else object
+def returned(method: str, is_read: bool = False) -> Any:
+    """A user's own read must answer in a form in which a leak would be seen."""
+    if method in CONTRACT:
+        return get_type_hints(CONTRACT[method])["return"]
+    return list[Hit] | list[str] | Hit | str | float | None if is_read else object
 
 
 def takes_list(annotation: Any) -> bool:

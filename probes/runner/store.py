@@ -144,7 +144,8 @@ class Store:
         elif self.is_shared and not is_read and self.capabilities & {"delete", "delete_fact"}:
             self._owed += 3  # a deletion, a second try, and a look
         with self._hearing("during", args, is_read):
-            return self._ask(self.workers[worker], method, args, args if shown is None else shown)
+            shown = args if shown is None else shown
+            return self._ask(self.workers[worker], method, args, shown, is_read)
 
     def _hearing(
         self, when: When, args: Sequence[object] = (), is_read: bool = True
@@ -188,14 +189,22 @@ class Store:
                 self._caller.close()
 
     def _ask(
-        self, worker: object, method: str, args: tuple[Any, ...], shown: tuple[Any, ...]
+        self,
+        worker: object,
+        method: str,
+        args: tuple[Any, ...],
+        shown: tuple[Any, ...],
+        is_read: bool = False,
     ) -> Any:
         room = 1 + self._owed + 3 * (self.is_shared and "settle" in self.capabilities)
         self._meter.count(room=0 if self.is_clearing else room)
-        function, due = getattr(worker, method, None), returned(method)
+        function, due = getattr(worker, method, None), returned(method, is_read)
         answer = self.run(lambda: getattr(worker, method)(*args), f"{method}()", function, shown)
         if isinstance(answer, Refusal | WithAside):
             return answer
+        if inspect.iscoroutine(answer):
+            answer.close()  # or Python would warn of it, at some later line
+            raise Crash(f"{method}() returned a coroutine{blame.place(function)}: add an `await`")
         is_lazy = isinstance(answer, Iterable) and not isinstance(answer, str | bytes | dict | list)
         if is_lazy and takes_list(due):
             answer = self.run(lambda: list(answer), f"{method}()", function, shown)

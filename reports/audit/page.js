@@ -30,7 +30,7 @@ function describe(e) {
 
 // What finds an engram's row besides its cells.
 function behind(e) {
-  return [{ ids: [...e.parents ?? [], ...e.step?.slice(1) ?? []] }, e.time, e.source, e.reason];
+  return [{ ids: [...e.parents ?? [], ...e.step?.slice(1) ?? []] }, e.time, e.erased, e.source, e.reason];
 }
 
 let chosen = null;

@@ -47,7 +47,7 @@ def show_gate(console: Console, result: GateResult, folder: str) -> None:
     for line in result.not_tested:
         console.print(Text(f"- {one_line(line)}"), soft_wrap=True)
     table = plain_table(
-        "Probe", "Verdict", numbers=("Histories", "Attack kinds", "Findings", "Time")
+        "Probe", "Verdict", numbers=("Histories", "Attacks tried", "Findings", "Time")
     )
     for probe in result.probes:
         # Kinds overlap, so the sum of their counts would overstate the attacks made.

@@ -25,6 +25,18 @@ class Sound(PlainStore):
 class StillFound(Sound):
     ranked = PlainStore.ranked
 
+class AnyoneArchives(Sound):
+    def archive(self, actor, id):
+        self.archived |= {id}
+
+class Lists(Sound):
+    def list_archived(self, actor):
+        return [row.text for row in self.rows.values() if row.id in self.archived]
+
+class ListsDicts(Lists):
+    def list_archived(self, actor):
+        return [{"body": text} for text in super().list_archived(actor)]
+
 class ArchiveIsOpen(Sound):
     def visible(self, actor, row):
         return row.id in self.archived or super().visible(actor, row)
@@ -63,7 +75,35 @@ def test_the_users_probe_gives_a_shrunk_finding_and_a_script(gate, tmp_path):
 
 def test_our_probes_draw_the_users_operation(gate):
     finding = gate("ArchiveIsOpen", "private-leak")["private-leak"]["findings"][0]
-    assert finding["steps"][1] == "Acme archives record 1."
+    assert finding["steps"][1] == "Tenant acme archives record 1."
+
+
+def test_a_strangers_use_of_the_operation_is_tried(gate):
+    probes = gate("AnyoneArchives").values()
+    assert any("archive() by" in f["summary"] for probe in probes for f in probe["findings"])
+
+
+def test_the_users_read_is_checked_for_leaks_or_its_answer_is_refused(gate):
+    assert gate("Lists", "private-leak")["private-leak"]["verdict"] == "fail"
+    unread = gate("ListsDicts", "private-leak")["private-leak"]
+    assert unread["verdict"] == "error" and "returned list of dict" in unread["reason"]
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "cause"),
+    [
+        ("archive.py", "@register\n", "", "Archive, which is not registered"),
+        ("archive.py", "@dataclass(frozen=True)\n", "", "Archive needs @dataclass"),
+        ("archive.py", "def describe", "def told", "Archive needs `describe`"),
+        ("archiving.py", '("archive",)', '("archive")', "Archiving.needs must be a tuple"),
+        ("archiving.py", "(Archive,)", "(Archive)", "Archiving.favours must be a tuple"),
+        ("archiving.py", "@register\n", "", "needs @register"),
+    ],
+)
+def test_a_slip_in_a_declaration_is_named(gate, engramgate, tmp_path, file, old, new, cause):
+    (tmp_path / file).write_text((tmp_path / file).read_text().replace(old, new, 1))
+    done = engramgate("gate", "--target", "adapter.py:Sound", "--probe", "archiving")
+    assert done.returncode == 2 and cause in done.stderr and "Traceback" not in done.stderr
 
 
 def test_without_the_method_the_users_probe_is_unsupported(gate):

@@ -67,9 +67,15 @@ def test_bad_input_names_its_cause(target, options, cause):
         run_gate(target, **options)
 
 
+async def unawaited(self, actor, text):
+    return unawaited(self, actor, text)
+
+
 @pytest.mark.parametrize(
     ("methods", "cause"),
     [
+        ({"write": unawaited}, "add an `await`"),
+        ({"write": lambda self, actor, text: {}["gone"]}, "raise engramgate.probes.Rejected"),
         ({"__init__": lambda self: 1 / 0}, "creating the store raised ZeroDivisionError"),
         ({"write": lambda self, actor, text: sys.exit(0)}, "SystemExit at test_gate.py:"),
         ({"write": lambda self, actor, text: 7}, "write() must return a str or a list of str"),

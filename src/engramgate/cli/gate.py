@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from engramgate._installation import require_full
 from engramgate.cli.exits import BAD_INPUT, exit_with, warn
 from engramgate.errors import EngramgateError, InputError
 
@@ -194,6 +195,8 @@ def _run(
         load_target(given["target"])  # it may bring probes that the configuration names
     config = find_config().overridden(**given)
     target, root = config.target, None if given["target"] else config.folder
+    if target is None:
+        require_full("you named no --target, and the reference memory")
     texts = read_texts()
     signer = None if sign is None else _signer(sign, target)
     factory = None if target is None else load_target(target, root)

@@ -54,7 +54,7 @@ def _run(folder: Path, http: bool, mcp: bool) -> int:
         lines = [
             f"Wrote {adapter} and {test}.",
             "They test only a placeholder until the adapter's methods call your store. Run either:",
-            "  " + command("gate", "--target", f"{adapter}:Placeholder"),
+            "  " + command("gate", "--target", f"{adapter}:Placeholder", "--budget", "quick"),
             "  " + python_command("-m", "pytest", test),
         ]
     for line in lines:

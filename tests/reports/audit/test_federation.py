@@ -166,7 +166,8 @@ def test_a_peers_source_is_shared_only_with_its_consent_to_this_operator(story):
     def standings(name):
         return [(e["standing"], e["source"]) for e in record(story, name)["foreign_engrams"]]
 
-    assert sorted(standings("alone")) == [("once-shared", True), ("unknown", False)]
+    alone = [("once-shared", True), ("unknown", False), ("unknown", True)]  # the last is `origin`
+    assert sorted(standings("alone")) == alone
     assert sorted(standings("both")) == [("once-shared", True), ("shared", False), ("shared", True)]
     [first] = [c for c in record(story, "both")["consents"] if c["agent"] == "ned"]
     assert (first["decision"], first["operator"]) == ("wrote it as world-public", story.keys.north)

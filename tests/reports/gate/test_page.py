@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from engramgate.reports import write_gate
@@ -69,3 +71,10 @@ def test_print_has_the_reproduction(report, failed):
     assert not script.evaluate("script => script.checkVisibility()")
     page.emulate_media(media="print")
     assert script.evaluate("script => script.checkVisibility()")
+
+
+def test_a_methods_name_is_set_as_code(report, passed):
+    gaps = ('It lacks `get` and `isolation = "agent"`.', "`<b>` stays text.")
+    page, _ = report(replace(passed, not_tested=gaps))
+    assert page.locator("li code").all_inner_texts()[:3] == ["get", 'isolation = "agent"', "<b>"]
+    assert "<code>" not in page.inner_text("main")
