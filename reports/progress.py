@@ -12,6 +12,14 @@ from engramgate._readable import one_line
 
 _LONG_PART = 1000
 _SILENT_SECONDS = 10
+_TASKS = {
+    "skews": "trying other topic skews",
+    "base": "running the scenario",
+    "inverse": "finding the opt-in needed",
+    "map": "trying each combination",
+    "sensitivity": "ranking the factors",
+    "detectors": "looking for patterns",
+}
 
 
 def progress_bar(console: Console) -> Progress:
@@ -34,9 +42,10 @@ def progress(console: Console) -> Iterator[Callable[[str, int, int], None]]:
     said: dict[str, tuple[int, float]] = {}  # for each part, the tenths done and the time
 
     def advance(name: str, done: int, total: int) -> None:
+        name = _TASKS.get(name, name)
         tenths, now = 10 * done // max(total, 1), time.monotonic()
         if bar.disable and name not in said:
-            console.print(Text(f"running {one_line(name)}"))
+            console.print(Text(f"started: {one_line(name)}"))
             said[name] = tenths, now
         before, at = said.get(name, (tenths, now))
         if tenths > before and (total >= _LONG_PART or now > at + _SILENT_SECONDS):

@@ -60,6 +60,7 @@ class Scenario(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         except msgspec.ValidationError as error:
             problem, _, place = str(error).replace("`", "").partition(" - at $.")
             problem = _CHOICES.get(place, problem[:1].lower() + problem[1:])
+            problem += "; a share of 70% is written 0.7" * problem.endswith("<= 1.0")
             raise InputError(f"{place} cannot be {fields.get(place)!r}: {problem}") from None
         scenario._check_together()
         return scenario
@@ -111,6 +112,9 @@ def load_scenario(path: str | os.PathLike[str]) -> Scenario:
         return Scenario().replace(**settings)
     except OSError as error:
         raise InputError(f"cannot read the scenario {path}: {error.strerror}") from None
+    except tomllib.TOMLDecodeError as error:
+        hint = "each line is like opt_in = 0.7, with a point and no %"
+        raise InputError(f"cannot use the scenario {path}: {error}; {hint}") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"cannot use the scenario {path}: {error}") from None
 

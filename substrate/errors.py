@@ -31,8 +31,8 @@ class UncitedCopy(Refused):
         super().__init__(
             "uncited-copy",
             f"{which} copies what another tenant's agent wrote. If it is your own work, write it "
-            "as independent, and the resemblance is noted in your log. Otherwise get these"
-            f"{' with peers' if peers else ''}, and add to its parents: {', '.join(missing)}",
+            "as independent, and the resemblance is noted in your log. Otherwise get these engrams"
+            f"{' with peers' if peers else ''}, and cite them as its parents: {', '.join(missing)}",
         )
         self.missing, self.position, self.peers = tuple(missing), position, peers
         self.args = (self.missing, position, batch, peers)

@@ -46,7 +46,7 @@ function putText(parent, { text, badges }) {
 function putEngram(parent, e) {
   const whole = add(parent, "span", "engram");
   add(whole, "a", "id", e.id.slice(0, 8)).href = "#" + e.id;
-  if (e.erased) whole.append(" ", add(whole, "b", "tag", "erased"));
+  if (e.erased || e.withdrawn) whole.append(" ", add(whole, "b", "tag", e.erased ? "erased" : "withdrawn"));
 }
 
 function put(parent, cell) {

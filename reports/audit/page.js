@@ -25,7 +25,7 @@ function describe(e) {
       { key: e.step[1] }, ". Bundles and reports that were made before then will still hold the reasoning.");
   }
   if (e.reasoning) say("Reasoning, as its author gave it:", e.reasoning);
-  if (e.agent === null) say("What its author had been handed is in another tenant's log.");
+  if (e.agent === null) say("What its author had been served is in another tenant's log.");
 }
 
 // What finds an engram's row besides its cells.

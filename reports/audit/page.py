@@ -40,6 +40,7 @@ def audit_page(audit: Audit, paths: Paths) -> str:
         resembling=len({note.engram for note in audit.resemblances}),
         early=sum(erasure.is_early for erasure in audit.erasures),
         emptied=[entry for entry in audit.entries if entry.type == "tenant-erasure"],
+        has_facts=any("fact" in entry.action for entry in audit.entries),
         is_operators=audit.tenant == OPERATOR_TENANT,
         has_operators=any(
             (e.tenant, e.operator) == (OPERATOR_TENANT, audit.operator) for e in audit.engrams

@@ -15,7 +15,7 @@ Tables = dict[str, list[Any]]
 
 _ENDS = {"grant": "replaced", "rotation": "changed", "revocation": "revoked"}
 _STANDINGS = {
-    "shared": "Still shared",
+    "shared": "Shared",
     "withdrawn": "Withdrawn",
     "not-shared": "Not shared with this tenant",
     "erased": "Erased",
@@ -44,6 +44,7 @@ def _engrams(audit: Audit, cells: Cells, agents: dict[str, int]) -> list[Any]:
     erasures = {erasure.engram: erasure for erasure in audit.erasures}
     steps = {step.id: step.seq for step in audit.steps}
     foreign = {each.engram: _standing(each) for each in audit.foreign_engrams}
+    withdrawn = {each.engram for each in audit.foreign_engrams if each.standing == "withdrawn"}
     rows = []
     for e in audit.engrams:
         agent = agents.get(e.author_qnft or "")
@@ -51,6 +52,7 @@ def _engrams(audit: Audit, cells: Cells, agents: dict[str, int]) -> list[Any]:
         rare = {
             "erased": _tombstone(cells, e, erasures.get(e.id)),
             "standing": foreign.get(e.id),
+            "withdrawn": e.id in withdrawn,
             "marks": _marks(e),
             "text": text(e.text),
             "source": text(e.source),
@@ -88,9 +90,8 @@ def _standing(engram: ForeignEngram) -> str:
     told = _STANDINGS[engram.standing]
     if engram.as_of_seq is None:
         return told
-    return (
-        f"{told}. Its owner's bundle ends at entry {engram.as_of_seq}, {clock(engram.as_of_time)}."
-    )
+    end = f"entry {engram.as_of_seq}, {clock(engram.as_of_time)}"
+    return f"{told}, as of the end of its owner's bundle ({end})."
 
 
 def _tombstone(cells: Cells, engram: Engram, erasure: Erasure | None) -> Cell:

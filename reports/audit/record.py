@@ -182,7 +182,7 @@ def _follow_parents(own: History, compared: dict[str, History]) -> None:
             if not found or engram.tenant_qnft == own.bundle.tenant_qnft:
                 continue
             if found.seq is not None and (engram.seq is None or found.tenant_qnft == tenant):
-                # Of another tenant's texts, only those that this one was handed.
+                # Of another tenant's texts, only those that this one was served.
                 names = _INTERNAL if id in served else _INTERNAL + OPENED
                 withheld: dict[str, Any] = dict.fromkeys(names)
                 engram = own.engrams[id] = replace(found, **withheld)

@@ -68,7 +68,7 @@ class Citation:
 
 @dataclass(slots=True)
 class Engram:
-    """One of the tenant's engrams, one that it was handed, or a source of either.
+    """One of the tenant's engrams, one that it was served, or a source of either.
 
     One of its own is `shared` if other tenants may read it at the end of the log.
     """
@@ -158,7 +158,7 @@ class Policy:
 
 @dataclass(slots=True)
 class Served:
-    """The first time that an agent was handed an engram.
+    """The first time that an agent was served an engram.
 
     Exposure would grow with the square of the log, so no table lists it. An engram is exposed to
     whatever its author was served at a lower `seq`, and is not among its parents.

@@ -1,11 +1,12 @@
 // Decides which rows a search finds. It reads what was written, and not the badges.
 const folded = new Map();
 
-// Without letter case, ways of composing, invisible characters, or the T and Z of a CSV's times.
+// Without letter case, accents, invisible characters, or the T and Z of a CSV's times.
 function fold(text) {
   if (!folded.has(text)) {
     folded.set(text, text.replace(/\p{Default_Ignorable_Code_Point}/gu, "").normalize("NFKC")
-      .toLowerCase().toUpperCase().toLowerCase().normalize("NFC").replaceAll("ς", "σ").replaceAll("i\u0307", "i")
+      .toLowerCase().toUpperCase().toLowerCase().normalize("NFD").replace(/[\u0300-\u036f]/g, "")
+      .normalize("NFC").replaceAll("ς", "σ")
       .replace(/\s+/g, " ").replace(/(\d{4}-\d\d-\d\d)t/g, "$1 ").replace(/(:\d\d)(z|\+00:00| utc)/g, "$1"));
   }
   return folded.get(text);
@@ -27,8 +28,8 @@ function idsOf(part) {
 }
 
 function searchFor(query) {
-  // A link's # and a spreadsheet's guarding apostrophe come along when one copies.
-  const wanted = fold(query).trim().replace(/^(#|'(?=[=+@-]))/, "");
+  // Quotes, a link's # and a spreadsheet's guarding apostrophe come along when one copies.
+  const wanted = fold(query).trim().replace(/^["“„](.+)["”“]$/, "$1").replace(/^(#|'(?=[=+@-]))/, "");
   const [, isEntry, digits] = wanted.match(/^(entry )?(\d[\d,]*)$/) ?? [];
   const number = digits && Number(digits.replaceAll(",", ""));
   const asNumber = digits && new RegExp(`${isEntry ? "entry " : "(?<![\\w:-])"}${number}(?![\\w:])`);

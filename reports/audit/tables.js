@@ -74,7 +74,7 @@ class Listing {
   tell(from, shown, isPrinted) {
     const { rows, found } = this, status = this.box.querySelector("[role=status]"), query = this.input.value.trim();
     const range = `Rows ${count(from + 1)} to ${count(from + shown)} of ${count(found.length)}`;
-    if (!rows.length) status.textContent = "None.";
+    if (!rows.length) status.textContent = this.box.dataset.empty;
     else if (!query) status.textContent = shown < rows.length ? `${range}.` : "";
     else {
       status.textContent = found.length ? `${range} that match ` : "No rows in this table match ";

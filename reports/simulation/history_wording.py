@@ -66,11 +66,10 @@ def assumptions(replay: Replay) -> str:
 
 def corroborated(replay: Replay) -> str:
     found = study.estimate(replay, "corroborated.first")
-    shared = f"shared by {replay.scenario.witnesses} tenants"
     if found["median"] is None:
-        return f"No topic is {shared}, even once there are {replay.scenario.tenants:,} in all."
+        return f"No topic is corroborated, even at {replay.scenario.tenants:,} tenants."
     return (
-        f"A topic is first {shared} when there are {rounded(found['median'])} in all, around "
+        f"The first corroborated topic comes at {rounded(found['median'])} tenants, around "
         f"{_date(replay, found)}{' (projected)' * _is_projected(replay, found)}."
     )
 
@@ -143,15 +142,21 @@ def reference(replay: Replay) -> str:
             "it lacks can be significant."
         )
     return (
-        f"The reference is the history's own earlier part ({texts}, up to {history.date(until)}"
-        f"{', and a longer one for later texts' * bool(longer)}), so a significant pattern is one "
-        "that has grown since, and none can surface before then."
+        f"The reference is the history's own earlier part ({texts}, up to {history.date(until)}). "
+        + "Later texts are compared with a longer part. " * bool(longer)
+        + "A significant pattern is therefore one that has grown since, and none can come sooner."
     )
 
 
 def cautions(replay: Replay) -> list[str]:
     history, lines = replay.history, []
     last_arrival, growing = history.date(history.arrivals[-1]), replay.fit and replay.fit.growing
+    if history.references and _is_projected(replay, study.estimate(replay, "significant.first")):
+        lines.append(
+            "That no pattern was significant by today does not show that nothing happened. With "
+            "few tenants or texts, the test can miss even a large incident, so read the "
+            "corroborated patterns too."
+        )
     if replay.fit is None:
         lines.append(
             f"Nothing is estimated or projected: that takes {fit.MIN_TENANTS} tenants and "
@@ -159,15 +164,17 @@ def cautions(replay: Replay) -> list[str]:
         )
     elif not replay.fit.growing:
         lines.append(f"Nothing is projected: no tenant has arrived since {last_arrival}.")
+    elif replay.replications < MIN_RUNS:
+        lines.append(f"The projection is unchecked: that takes {MIN_RUNS} runs.")
     elif replay.check.empty:
         lines.append(
-            f"The projection is unchecked: that takes {MIN_RUNS} runs, and a first half "
-            f"with {fit.MIN_TENANTS} tenants, {fit.MIN_TEXTS} texts and steady arrivals."
+            f"The projection is unchecked: that takes a first half with {fit.MIN_TENANTS} tenants, "
+            f"{fit.MIN_TEXTS} texts and steady arrivals."
         )
     elif missed := int((~replay.check["within"]).sum()):
         lines.append(
-            f"Take the projection with care: fitted on the first half of the tenants, it missed "
-            f"{missed} of {len(replay.check)} figures of the second."
+            "Take anything beyond today with care: fitted on the first half of the tenants, the "
+            f"projection missed {missed} of {len(replay.check)} figures of the second."
         )
     if growing and replay.scenario.tenants < replay.wanted_tenants:
         lines.append(

@@ -119,6 +119,7 @@ def skew_figure(skews: pd.DataFrame, own: float, *, narrow: bool = False) -> Fig
 def architectures_figure(study: Study, *, narrow: bool = False) -> Figure:
     """The architectures on the same traces, at the largest network: means over runs."""
     means = study.architectures.groupby("architecture", sort=False).mean(numeric_only=True)
+    means = means.rename({"this substrate": "engramgate"})
     names = [textwrap.fill(str(name), 15 if narrow else 18) for name in means.index]
     measures: tuple[tuple[str, str, Callable[[float], str], str], ...] = (
         ("accuracy", "Accuracy", percent, BLUE),

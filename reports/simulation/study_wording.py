@@ -56,7 +56,7 @@ def days(number: float) -> str:
 
 def against_100(study: Study) -> str:
     if study.scenario.tenants < 100:
-        return "This network stops short of 100 tenants."
+        return ""
     return (
         f"By 100 tenants, {reached(study, 'significant.first', 100)} runs had a significant "
         f"pattern, and {reached(study, 'corroborated.first', 100)} had a corroborated topic."
@@ -139,14 +139,11 @@ def pays(result: Result) -> str:
             f"{at}, sharing does not pay a newcomer with {rows[0][0]} engrams of its own or more."
         )
     (own, share, *_), *others = paying
-    cases = [
-        f"{share} if it has {own} engrams of its own",
-        *(f"{r[1]} if it has {r[0]}" for r in others),
-    ]
+    more = "".join(f" With {row[0]}, it takes {row[1]}." for row in others)
     never = f" With {' or '.join(row[0] for row in losing)}, no share is enough." if losing else ""
     return (
-        f"{at}, sharing pays a newcomer if enough of other tenants' answers are right for it too. "
-        f"That takes {', '.join(cases)}.{never}"
+        f"{at}, sharing pays a newcomer with {own} engrams of its own if at least {share} of "
+        f"other tenants' answers are right for it too.{more}{never}"
     )
 
 

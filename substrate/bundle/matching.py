@@ -122,7 +122,10 @@ def match_citations(
         if not side.bundle.verification:
             return CitationMatch(False, reason=f"in {path}, {side.bundle.verification}")
     if one.bundle.tenant_qnft == two.bundle.tenant_qnft:
-        raise InputError(f"both bundles are of {one.bundle.tenant!r}; compare those with --since")
+        raise InputError(
+            f"both bundles are of {one.bundle.tenant!r}; give another tenant's, or check that one"
+            " extends the other with --since"
+        )
     for reader, owner in ((one, two), (two, one)):
         if reason := next(chain(_forks(reader, owner), _unconsented(reader, owner)), None):
             return CitationMatch(False, reason=reason)

@@ -208,7 +208,7 @@ class _Reader:
             not isinstance(statement, s.Write | s.Reasoning)
             or statement.body.commitment != commitment
         ):
-            raise Refused("commitment", "the opened text is not the one that this entry commits to")
+            raise Refused("commitment", "the text in the bundle is not the one its author signed")
         opened = s.decoded(_CONTENT.decode, content, layout.TEXTS)
         if not isinstance(opened.get("text"), str):
             raise Refused("format", "the opened content has no text")

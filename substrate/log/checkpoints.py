@@ -114,7 +114,7 @@ def open_note(note: str, *keys: VerifierKey) -> str:
     parsed = Note.parse(note)
     ours = [(key, signature) for key in keys for signature in parsed.signatures_by(key)]
     if not ours:
-        raise Refused("checkpoint", "the note was not signed by the given key")
+        raise Refused("checkpoint", "it was not signed by the given key; check that key")
     if not all(signature_holds(key.public, parsed.text.encode(), each) for key, each in ours):
         raise Refused("checkpoint", "the note's signature does not match its text")
     return parsed.text

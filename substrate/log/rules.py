@@ -278,7 +278,7 @@ def _write(state: LogState, actor: Actor, body: s.WriteBody, engram: str) -> Non
         own = state.engram(parent)
         is_known = (own and own.label.author == actor.qnft) or state.was_served(actor, parent)
         if not is_known:
-            raise Refused("parent", f"{parent} is not the actor's own, nor was it served to it")
+            raise Refused("parent", f"the agent cites {parent} and has not written or read it")
         if own and own.label.no_read:
             raise Refused("parent", f"{parent} is no_read, and so cannot be cited")
     state.add_engram(engram, Standing(label, permanent=body.permanent), body)
@@ -357,7 +357,7 @@ def _live(state: LogState, engram: str) -> Standing:
 
 def _missing(engram: str) -> NoReturn:
     """Forbidden and missing look the same."""
-    raise Refused("engram", f"this tenant has no engram {engram}")
+    raise Refused("engram", f"this tenant has no engram {engram}, or has erased it")
 
 
 def _classed(
@@ -368,7 +368,8 @@ def _classed(
         raise Refused("rights", "roles narrow only a tenant-shared engram")
     label = Label(old.tenant, old.author, body.visibility_class, roles_of(state, body), *old[4:])
     if label.visibility in PUBLIC and actor.tier != "principal" and not actor.may_publish:
-        raise Refused("rights", f"{actor.name!r} has no right to publish beyond the tenant")
+        who = "a principal has, and can grant it"
+        raise Refused("rights", f"{actor.name!r} has no right to publish beyond the tenant; {who}")
     if (label.no_read and label.visibility in PUBLIC) or label.author_only > label.no_read:
         raise Refused("rights", "a secret is no_read, and what is no_read stays in its tenant")
     return label

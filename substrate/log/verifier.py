@@ -52,7 +52,7 @@ class Verification:
             extend = ", extend the earlier checkpoint" if self.history == "consistent" else ""
             return (
                 f"{self.entries} entries verify{extend}, and were cosigned by "
-                f"{utc(self.witnessed_ms)}; no other or longer log had been cosigned"
+                f"{utc(self.witnessed_ms)}, when the witnesses had seen no other version"
             )
         if self.history == "consistent":
             return f"{self.entries} entries verify, and extend the earlier checkpoint"

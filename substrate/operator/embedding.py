@@ -16,7 +16,8 @@ def chosen(db: Database, given: Embedder | None) -> tuple[Embedder, Space]:
     if not space.is_of(embedder):
         raise InputError(
             f"this store was embedded with {space.embedder!r} in {space.dimensions} dimensions, "
-            f"not {embedder.name!r} in {embedder.dimensions}; open it with its own embedder"
+            f"not {embedder.name!r} in {embedder.dimensions}; open it with its own embedder, which"
+            " for a built-in one is the default"
         )
     adopt(db, space, embedder)
     return embedder, space

@@ -60,6 +60,8 @@ def audit(
         if verdict.rule == "citations":
             told = f"the two bundles do not match: {verdict.reason}"
         say(f"{'Verified' if verdict else 'FAILED'}: {told}")
+        if verdict and others:
+            say("It agrees with each other bundle. The report says if a source was withdrawn.")
         say(f"Report: {out / 'report.html'}")
         return 0 if verdict else 1
 

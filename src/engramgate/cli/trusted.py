@@ -11,6 +11,8 @@ def text_of(path: Path) -> str:
     try:
         with path.open("rb") as file:
             raw = file.read(MAX_NOTE + 1)
+    except IsADirectoryError:
+        raise InputError(f"{path} is a folder; name the .vkey or checkpoint file in it") from None
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     if len(raw) > MAX_NOTE:

@@ -158,7 +158,7 @@ def read_trusted(bundle: Path, key: Path, since: Path | None) -> tuple[str, str 
     if not any(os.path.lexists(bundle / name) for name in (MANIFEST, ENTRIES, "gate.json")):
         raise InputError(
             f"{bundle} is not a bundle, as it has no {ENTRIES}; check the path, "
-            "or make one from a store with `engramgate export`"
+            "unpack it if it is an archive, or make one from a store with `engramgate export`"
         )
     return vkey, earlier[0] if earlier else None
 

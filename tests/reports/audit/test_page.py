@@ -64,7 +64,7 @@ def test_names_are_as_written_unless_one_passes_for_another(page):
 
 @pytest.mark.parametrize(
     "query",
-    ["Société Générale", " SOCIÉTÉ\xa0 générale\t", unicodedata.normalize("NFD", "société")],
+    [" SOCIÉTÉ\xa0 générale\t", unicodedata.normalize("NFD", "société"), '"societe generale"'],
 )
 def test_a_name_is_found_however_it_was_typed(page, query):
     assert len(search(page, "out", query)) == 2
@@ -87,6 +87,11 @@ def test_an_erased_engram_is_found_and_marked_wherever_it_stands(page, abroad):
         assert "Erased by Müller" in page.inner_text(f"#{table}-table [role=status]")
     links = page.locator(f".engram:has(a[href='#{abroad.erased}'])").all_text_contents()
     assert set(links) == {f"{abroad.erased[:8]} erased"}
+
+
+def test_a_withdrawn_source_is_marked_too(page, abroad):
+    marked = page.locator(f".engram:has(a[href='#{abroad.source}'])").all_text_contents()
+    assert set(marked) == {f"{abroad.source[:8]} withdrawn"}
 
 
 def test_every_id_and_time_in_a_csv_row_finds_that_row(page, abroad):

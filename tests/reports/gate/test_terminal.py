@@ -30,7 +30,7 @@ def test_a_log_gets_one_line_for_each_part():
     with progress(console) as advance:
         for name in ("a", "a", "b"):
             advance(name, 1, 2)
-    assert console.file.getvalue().split() == ["running", "a", "running", "b"]
+    assert console.file.getvalue().split() == ["started:", "a", "started:", "b"]
 
 
 def test_a_log_follows_a_long_part_by_tenths():
@@ -39,7 +39,7 @@ def test_a_log_follows_a_long_part_by_tenths():
         for done in range(0, 5001, 250):
             advance("embedding", done, 5000)
     first, *others = console.file.getvalue().splitlines()
-    assert first == "running embedding"
+    assert first == "started: embedding"
     assert others == [f"embedding: {done:,} of 5,000" for done in range(500, 5001, 500)]
 
 

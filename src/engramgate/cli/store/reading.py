@@ -118,7 +118,7 @@ def lineage(store: Store, id: Id, key: KeyPath, peers: AskPeers = False, json: J
     """Trace an engram to its sources.
 
     "cited" marks a source that the author named. "exposed-to" marks an engram that the author had
-    read and did not cite. One that this agent may not read shows only its id.
+    read and did not cite. One that this agent may not read shows only its id, as "withheld".
 
     With --json it prints nodes, edges (each with from, to and kind), truncated, partial and
     failures.

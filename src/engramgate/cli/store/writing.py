@@ -230,4 +230,6 @@ def _reclassify(
         if hit and hit.visibility != to and (rank(to) > rank(hit.visibility)) != wider:
             other = "demote" if wider else "promote"
             raise InputError(f"the engram is {hit.visibility}; use {other} to make it {to}")
-        show_receipt(json, agent.reclassify(id, to, roles=roles), f"The engram is now {to}")
+        done = f"The engram is now {to}"
+        done += ", for other tenants to read while yours is opted in" * (to == "network-public")
+        show_receipt(json, agent.reclassify(id, to, roles=roles), done)
