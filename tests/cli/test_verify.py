@@ -48,6 +48,12 @@ def test_export_beside_a_writer_then_verify_without_the_store(engramgate, tmp_pa
     assert done.stdout.startswith("FAILED: entry 1 breaks the rule 'signature'")
 
 
+def test_export_warns_when_it_replaces_another_tenants_bundle(engramgate, open_store):
+    runs = [engramgate("export", "store", tenant) for tenant in ("acme", "acme", "globex")]
+    assert [run.returncode for run in runs] == [0, 0, 0]
+    assert ["another tenant's bundle" in run.stderr for run in runs] == [False, False, True]
+
+
 @pytest.mark.parametrize(
     ("command", "cause"),
     [

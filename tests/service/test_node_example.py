@@ -53,7 +53,11 @@ def test_a_plain_leak_is_not_blamed_on_forgery(node, node_file, target, kinds):
     ("old", "new", "named"),
     [
         ("${MEMORY_URL:-http://127.0.0.1:8080}", "${MEMORY_URL}/v2", "url ${MEMORY_URL}/v2"),
-        ("${MEMORY_URL:-http://127.0.0.1:8080}", "localhost:80", "url localhost:80 must be http"),
+        (
+            "${MEMORY_URL:-http://127.0.0.1:8080}",
+            "localhost:80",
+            "url localhost:80 must start with",
+        ),
         ("${ADMIN_TOKEN}", "${UNSET_TOKEN}", "variable UNSET_TOKEN is not set"),
         ("${ADMIN_TOKEN}", "${ADMIN_TOKEN}x", "credential: ${ADMIN_TOKEN}"),
         ("Bearer {key}", "Token {key}", "[write] POST /memories: a call that must work failed"),

@@ -117,8 +117,8 @@ def test_credit_for_an_ancestor_needs_lineage_and_a_visible_ancestor(material, w
     run = grown(material, tenants=2)
     text = int(run.world.writing[0][0])
     run.engrams[:] = [
-        Engram(0, text, (), 1, 1, 2 if withdrawn else None),
-        Engram(1, text, (0,), 2),  # tenant 1's every hit, as its own copy wins the tie
+        Engram(0, text, (), 1, 2 if withdrawn else None),
+        Engram(1, text, (0,)),  # tenant 1's every hit, as its own copy wins the tie
     ]
     credited = compared(run).attributable
     assert credited["federated indexes"] == 0.5

@@ -276,7 +276,7 @@ def test_a_citation_is_told_once_with_its_operator(world):
 def test_only_what_was_served_can_be_cited(world):
     world.gil.search("renewals", peers=True)
     bot = world.gil.add_agent("bot")
-    with pytest.raises(Refused, match="nor was it served"):
+    with pytest.raises(Refused, match="has not written or read it"):
         bot.write("hearsay", parents=[world.insight])
     made = bot.consolidate([world.insight], "A summary", reason="shorter", peers=True)
     assert bot.get(made.id).parent_chain == (world.insight,)
@@ -286,7 +286,7 @@ def test_the_copy_rule_crosses(world):
     world.gil.search("renewals", peers=True)
     bot = world.gil.add_agent("bot")
     for agent in (world.gil, bot):
-        with pytest.raises(UncitedCopy, match="get these with peers") as refusal:
+        with pytest.raises(UncitedCopy, match="get these engrams with peers") as refusal:
             agent.write(world.text.upper())
         assert refusal.value.missing == (world.insight,)
     noted = world.gil.write(world.text, independent=True).id
