@@ -1,4 +1,5 @@
 import json
+import math
 import subprocess
 import sys
 from dataclasses import replace
@@ -44,21 +45,22 @@ def test_the_files_the_page_and_the_terminal_agree(engramgate, tmp_path, open_pa
 
     page, requests = open_page(out / "report.html", width=390)
     answer = page.inner_text("h1")
-    assert f"median of {first['median']} tenants (95% interval {first['low']} to" in answer
+    assert f"of {math.ceil(first['median'])} tenants (95% interval {first['low']} to" in answer
     assert "synthetic" in answer
     assert answer in run.stdout
     drawn = page.evaluate("[...document.images].map(image => image.naturalWidth > 0)")
     assert drawn == [True] * 6
     captions = page.locator("figcaption").all_inner_texts()
-    assert all("Light store" in text and "Assumes that" in text for text in captions)
+    assert all("Assumes that" in text for text in captions)
+    assert "the runs above used a light store" in page.inner_text("main")
     (share,) = (
         row["carry_over"]
         for row in summary["break_even"]
         if (row["tenants"], row["own_engrams"]) == (100, 3)
     )
-    assert f"{share:.0%} if it has 3 engrams" in page.inner_text(".verdict")
+    assert f"3 engrams of its own if at least {share:.0%} of" in page.inner_text(".verdict")
     assert set(pd.read_csv(out / "map.csv").runs) == {1}
-    assert "1 replication a cell" in page.inner_text("#map")
+    assert "Each number is from 1 run" in page.inner_text("#map")
     assert illegible(page) == []
     assert requests == []
 

@@ -49,9 +49,14 @@ def test_the_report_opens_with_the_decision(simulate, tmp_path, open_page, illeg
     answer, opening = page.inner_text("h1"), page.inner_text(".verdict")
     assert answer in shown and answer.startswith("If 90% of tenants opt in and share 80%")
     assert f"at {first['median']} tenants" in answer and first["date"] in answer
-    assert f"own earlier part ({summary['reference']['texts']} texts" in opening
+    whole = page.inner_text("main")
+    assert f"own earlier part ({summary['reference']['texts']} texts" in whole
     assert ("cannot be measured" in opening) != labelled
     assert ("sharing pays a newcomer" in opening) == bool(summary["break_even"]) == labelled
+    gains = page.locator("table", has_text="Share that must carry over")
+    assert set(gains.locator("td:nth-child(3)").all_inner_texts()) == (
+        {"too few runs"} if labelled else set()
+    )
     assert "does not use the scenario's topic_skew" in shown
     assert OUTAGE[:40] in shown and summary["patterns"][0]["examples"][0] == OUTAGE
     assert page.locator("blockquote").first.inner_text() == OUTAGE
