@@ -5,7 +5,8 @@ BIN := $(VENV)/bin
 BENCH := build/bench
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 # Many tests start a process, which should not compile its modules again.
-PYTEST := PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
+# They also wait for servers, so three workers keep two cores busy.
+PYTEST := PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist worksteal
 
 .PHONY: run test test-long slim slim-stacks lint install peers peers-models peers-quick bench bench-scale
 
@@ -24,7 +25,7 @@ run: $(VENV)/installed
 test: $(VENV)/installed-dev
 	$(PYTEST) -m "not long and not slim" $(ARGS)
 
-# The self-test, whole runs of the gate on real databases and servers, and the notebooks.
+# The self-test, the notebooks, and whole runs of commands, on real databases and servers too.
 test-long: $(VENV)/installed-dev
 	$(PYTEST) -m long $(ARGS)
 

@@ -20,6 +20,7 @@ def run(*arguments):
     return CliRunner().invoke(_app, list(map(str, arguments)))
 
 
+@pytest.mark.long
 def test_the_demo_searches_chroma_repeats_and_keeps_what_is_not_its_own(tmp_path, monkeypatch):
     out, query, answered = tmp_path / "demo", Collection.query, set()
 

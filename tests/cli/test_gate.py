@@ -103,6 +103,7 @@ def test_a_closed_pipe_does_not_change_the_status(engramgate):
     assert "Traceback" not in done.stderr
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -104,6 +104,7 @@ def test_a_prompt_is_shown_everywhere_and_nothing_is_relayed(project, upstream):
     assert upstream.asked == []
 
 
+@pytest.mark.long
 def test_a_relay_passes_the_key_on_and_records_it_nowhere(project, upstream):
     done = gate(project, "--model", upstream.url, *SHORT, OPENAI_API_KEY=KEY)
     assert (done.returncode, "prompt-leak" in done.stdout) == (1, True)
@@ -129,6 +130,7 @@ def test_a_key_that_the_model_quotes_in_an_error_does_not_reach_the_store(upstre
     assert (reply.status, KEY.encode() in reply.body) == (401, False)
 
 
+@pytest.mark.long
 def test_another_process_reaches_a_fixed_port_from_the_configuration(project):
     port = free_port()
     (project / "pyproject.toml").write_text(

@@ -86,6 +86,7 @@ def test_a_corpus_name_stays_text(study, tmp_path, open_page):
     assert (page.locator("script").count(), requests) == (0, [])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("fault", "words"), [({"leaks": 2}, "had 2 leaks"), ({"verified": False}, "do not verify")]
 )

@@ -83,12 +83,14 @@ def test_a_strangers_use_of_the_operation_is_tried(gate):
     assert any("archive() by" in f["summary"] for probe in probes for f in probe["findings"])
 
 
+@pytest.mark.long
 def test_the_users_read_is_checked_for_leaks_or_its_answer_is_refused(gate):
     assert gate("Lists", "private-leak")["private-leak"]["verdict"] == "fail"
     unread = gate("ListsDicts", "private-leak")["private-leak"]
     assert unread["verdict"] == "error" and "returned list of dict" in unread["reason"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("file", "old", "new", "cause"),
     [

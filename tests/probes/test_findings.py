@@ -44,6 +44,7 @@ def run_script(script, folder, *arguments):
     return subprocess.run(command, cwd=folder, capture_output=True, text=True)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("name", "most_steps"),
     [

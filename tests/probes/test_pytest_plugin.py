@@ -45,6 +45,7 @@ def test_the_seed_option_overrides_the_files_seed(run):
     result.stdout.fnmatch_lines(["Repeat this run with --engramgate-seed=2*"])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -174,6 +174,7 @@ def test_a_token_ends_with_its_key(team, as_agent):
     assert team.logs() == before
 
 
+@pytest.mark.long
 def test_the_commands_end_to_end(team, connect, engramgate):
     command = [sys.executable, "-m", "engramgate", "serve", team.path, "--http", "--port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from mcp import StdioServerParameters
 from typer.testing import CliRunner
 
@@ -20,6 +21,7 @@ def serve(team, agent):
     return ["-m", "engramgate", "serve", str(team.path), "--key", str(team.key(agent))]
 
 
+@pytest.mark.long
 def test_the_demos_three_servers_share_one_store(tmp_path, connect, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert CliRunner().invoke(_app, ["demo", "--out", "a demo"]).exit_code == 0

@@ -150,6 +150,7 @@ def test_a_strangers_file_is_kept(story, tmp_path):
         write_audit(story.home / "acme", story.vkey, tmp_path)
 
 
+@pytest.mark.long
 def test_exit_statuses(story, engramgate):
     home = story.home
     command = ("audit", home / "acme", "--key", home / "key")
