@@ -52,6 +52,11 @@ def aics_witness():
     return installed or shutil.which("aics-witness") or missing("run .ci/install-witness first")
 
 
+@pytest.fixture(scope="session")
+def bash():
+    return shutil.which("bash") or missing("bash is not on the PATH")
+
+
 @pytest.fixture(scope="module")
 def browser(tmp_path_factory):
     """Headless Chromium. Per module, because Playwright holds an event loop while it runs."""

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,15 +11,17 @@ import pytest
 
 from engramgate.reports.commands import command, program, python_command
 
-BASH = shutil.which("bash")
+
+@pytest.fixture
+def pasted(bash):
+    def paste(line, folder):
+        options = {"cwd": folder, "env": os.environ | {"PATH": "/nowhere"}, "text": True}
+        return subprocess.run([bash, "-c", line], capture_output=True, **options)
+
+    return paste
 
 
-def pasted(line, folder):
-    options = {"cwd": folder, "env": os.environ | {"PATH": "/nowhere"}, "text": True}
-    return subprocess.run([BASH, "-c", line], capture_output=True, **options)
-
-
-def test_the_bare_name_is_only_for_this_installation(tmp_path, monkeypatch):
+def test_the_bare_name_is_only_for_this_installation(tmp_path, monkeypatch, pasted):
     monkeypatch.delenv("UV_RUN_RECURSION_DEPTH", raising=False)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent))
     assert program() == ["engramgate"]
@@ -29,7 +30,7 @@ def test_the_bare_name_is_only_for_this_installation(tmp_path, monkeypatch):
     assert pasted(command("--version"), Path.cwd()).stdout.startswith("engramgate ")
 
 
-def test_any_word_arrives_as_it_was(monkeypatch):
+def test_any_word_arrives_as_it_was(monkeypatch, pasted):
     monkeypatch.setenv("PATH", "/nowhere")
     words = ['it\'s "a" $HOME `b` !c', "Müller\n\u200b'1", "\udcff"]
     line = python_command("-c", "import sys; print(ascii(sys.argv[1:]))", *words, Path("-x"))
@@ -40,7 +41,7 @@ def test_any_word_arrives_as_it_was(monkeypatch):
 @pytest.mark.long
 @pytest.mark.parametrize("moves", [False, True])
 def test_each_view_of_a_finding_offers_a_command_that_shows_it(
-    engramgate, stores, tmp_path, open_page, moves
+    engramgate, stores, tmp_path, open_page, pasted, moves
 ):
     stores.write_text(stores.read_text() + "\nimport os; os.chdir('sub')\n" * moves)
     (tmp_path / "sub").mkdir()
