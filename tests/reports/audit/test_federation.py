@@ -174,8 +174,9 @@ def test_a_peers_source_is_shared_only_with_its_consent_to_this_operator(story):
 
 
 def test_the_pages_command_repeats_the_audit(story, open_page, monkeypatch):
-    page, _ = open_page(story.folder / "both/report.html")
     monkeypatch.chdir(story.folder)
+    assert story.audit("here", "theirs")
+    page, _ = open_page(story.folder / "here/report.html")
     (story.folder / "operator.vkey").write_text(story.keys.home)
     (story.folder / "peer.vkey").write_text(story.keys.north)
     result = CliRunner().invoke(_app, shlex.split(page.inner_text("#command"))[1:])

@@ -94,9 +94,9 @@ def test_a_forged_cosignature_shows_no_history(story, audit):
 
 
 def test_the_pages_command_has_the_witnesses_and_the_quorum(story, audit, monkeypatch):
+    monkeypatch.chdir(story.home)
     verdict, page = audit("part", witnesses=story.both, quorum=1)
     assert verdict and "not more than half" in page.inner_text("#unchecked")
-    monkeypatch.chdir(story.home)
     for name, key in zip(
         ("operator", "witness-1", "witness-2"), (story.vkey, *story.both), strict=True
     ):
