@@ -9,11 +9,14 @@ from scipy.special import bdtr, bdtrc, hyp1f1
 from engramgate.sims.model.world import Mix
 from engramgate.sims.scenario import Scenario
 
+# With fewer, no two order statistics enclose a median at 95%. Other intervals wait for as many.
+RUNS_FOR_INTERVAL = 6
+
 
 def median_threshold(passages: Iterable[float | None]) -> dict[str, float | None]:
     """The median, with a 95% interval from order statistics. None is a run that never got there.
 
-    Such a run ranks above all others. Under six runs no interval reaches 95%, and none is given.
+    Such a run ranks above all others. Under `RUNS_FOR_INTERVAL` runs, no interval is given.
     """
     ranked = sorted(math.inf if passage is None else passage for passage in passages)
     count = len(ranked)

@@ -9,7 +9,8 @@ import pandas as pd
 from engramgate.reports.wording import counted, percent, rounded, set_percent, three_digits
 from engramgate.sims import Replay, Scenario, Study
 from engramgate.sims.replications import passage
-from engramgate.sims.usefulness.lift import FEWEST_RUNS, break_even
+from engramgate.sims.statistics import RUNS_FOR_INTERVAL
+from engramgate.sims.usefulness.lift import break_even
 
 THRESHOLDS = {
     "significant.first": "First significant pattern",
@@ -153,7 +154,7 @@ def _share(share: float | None) -> str:
 
 def _shares(row: Mapping[str, Any], runs: int) -> str:
     if row["low"] is None:
-        return NO_INTERVAL if runs < FEWEST_RUNS else "never"
+        return NO_INTERVAL if runs < RUNS_FOR_INTERVAL else "never"
     return f"{_share(row['low'])} to {_share(row['high'])}"
 
 

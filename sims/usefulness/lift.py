@@ -21,13 +21,12 @@ from engramgate.sims.material import Material, Rows
 from engramgate.sims.model.trace import Run
 from engramgate.sims.model.world import OWN_ENGRAMS, Newcomer
 from engramgate.sims.replications import means
+from engramgate.sims.statistics import RUNS_FOR_INTERVAL
 
 NETWORK_SIZES = (10, 30, 100, 300, 1000, 3000)
 CARRY_OVER = (1.0, 0.5, 0.0)
 # Cosines this close are one text twice, and then the reader takes its own copy.
 TIE = 1e-6
-# With fewer runs, a break-even share has no interval.
-FEWEST_RUNS = 6
 _RESAMPLES = 1000
 
 
@@ -108,7 +107,7 @@ def break_even(lift: pd.DataFrame) -> list[dict[str, float | None]]:
         worst, best = np.vstack([ends.mean(axis=0), ends[picks].mean(axis=1)]).T
         shares = np.where(best > 0, abs(worst) / np.maximum(best - worst, 1e-12), np.inf)
         interval = np.quantile(shares[1:], [0.025, 0.975], method="nearest")
-        values = (shares[0], *(interval if len(ends) >= FEWEST_RUNS else (np.inf, np.inf)))
+        values = (shares[0], *(interval if len(ends) >= RUNS_FOR_INTERVAL else (np.inf, np.inf)))
         found = (round(float(value), 4) if np.isfinite(value) else None for value in values)
         where = {"tenants": int(str(tenants)), "own_engrams": int(str(own))}
         rows.append({**where, **dict(zip(("carry_over", "low", "high"), found, strict=True))})

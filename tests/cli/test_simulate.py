@@ -45,7 +45,8 @@ def test_the_files_the_page_and_the_terminal_agree(engramgate, tmp_path, open_pa
 
     page, requests = open_page(out / "report.html", width=390)
     answer = page.inner_text("h1")
-    assert f"of {math.ceil(first['median'])} tenants (95% interval {first['low']} to" in answer
+    median = math.ceil(first["median"])
+    assert f"median of {median} tenants (95% interval {first['low']} to" in answer
     assert "synthetic" in answer
     assert answer in run.stdout
     drawn = page.evaluate("[...document.images].map(image => image.naturalWidth > 0)")
@@ -61,6 +62,7 @@ def test_the_files_the_page_and_the_terminal_agree(engramgate, tmp_path, open_pa
     assert f"3 engrams of its own if at least {share:.0%} of" in page.inner_text(".verdict")
     assert set(pd.read_csv(out / "map.csv").runs) == {1}
     assert "Each number is from 1 run" in page.inner_text("#map")
+    assert "too few runs for intervals" in page.inner_text("#map")
     assert illegible(page) == []
     assert requests == []
 
