@@ -34,11 +34,7 @@ class Trust(NamedTuple):
 
     def peer_of(self, bundle: Path) -> VerifierKey | None:
         """The peer whose tenant's bundle this claims to be."""
-        origin = ""
-        with suppress(OSError):
-            if (path := bundle / CHECKPOINT).is_file():
-                with path.open("rb") as file:
-                    origin = file.readline(MAX_NOTE).decode(errors="replace")
+        origin = claimed_origin(bundle)
         others = (key for key in self.peers if key.name != self.key.name)
         return next((key for key in others if origin.startswith(key.origin(""))), None)
 
@@ -46,3 +42,12 @@ class Trust(NamedTuple):
         """For another tenant's bundle, whose witnesses are its own. `first` is our operator's."""
         peer = self.peer_of(bundle)
         return Trust(peer, (first, *self.peers)) if peer else Trust(self.key, self.peers)
+
+
+def claimed_origin(bundle: Path) -> str:
+    """The log that a bundle's checkpoint names, unverified. It is empty if there is none."""
+    with suppress(OSError):
+        if (path := bundle / CHECKPOINT).is_file():
+            with path.open("rb") as file:
+                return file.readline(MAX_NOTE).decode(errors="replace")
+    return ""

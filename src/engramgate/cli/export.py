@@ -49,13 +49,14 @@ def export(
 
     def run() -> int:
         from engramgate.cli.store.opening import reader_of
+        from engramgate.substrate.bundle.trust import claimed_origin
 
-        before = _log_in(out)
+        before = claimed_origin(out)
         with reader_of(store, tenant) as opened:
             failures = opened.export_bundle(
                 tenant, out, open_texts=open_text or (), open_all=open_all
             )
-        if before not in (None, _log_in(out)):
+        if before and before != claimed_origin(out):
             warn(f"{out} held another tenant's bundle, which this replaces; --out keeps them apart")
         for failure in failures:
             warn(f"the bundle is not cosigned by {failure}")
@@ -64,14 +65,3 @@ def export(
         return 0
 
     exit_with(run)
-
-
-def _log_in(bundle: Path) -> bytes | None:
-    """A checkpoint's first line names its log."""
-    from engramgate.substrate.bundle.layout import CHECKPOINT
-
-    try:
-        with (bundle / CHECKPOINT).open("rb") as file:
-            return file.readline(1000)
-    except OSError:
-        return None
